@@ -1,0 +1,21 @@
+// Package actor is the engine under the gate and the semaphore. It is a
+// building block: programs use package permitgate or package semaphore.
+//
+// A gate's state is an epoch, which is immutable but for one atomic word. A
+// call that the epoch has an answer for is one compare-and-swap on that word.
+// Any other call is a message to the actor, the goroutine that owns the queue.
+// It seals the word, applies the messages and publishes the next epoch.
+//
+// The files, from decisions to concurrency:
+//
+//	tally.go    the counts, and who is admitted, refused or made to wait
+//	queue.go    the waiters in arrival order, searchable by weight
+//	ledger.go   what each message does, and who is served next
+//	epoch.go    what the actor publishes, and the moves it leaves to callers
+//	request.go  a message, and how its sender waits for the reply
+//	mailbox.go  the channels, and when the actor starts and stops
+//	actor.go    the goroutine
+//	engine.go   the calls, with acquire.go and release.go
+//
+// docs/design.md has the diagrams, and the reasons that no wake-up is lost.
+package actor

@@ -1,0 +1,122 @@
+package actor
+
+import (
+	"sync"
+	"weak"
+
+	"go.uber.org/atomic"
+
+	"github.com/permitgate/permitgate/internal/sched"
+)
+
+// batchSize bounds the messages of each kind in one round of the actor, and so
+// how long a word stays sealed.
+const batchSize = 64
+
+// A mailbox is the way to a gate's actor.
+type mailbox struct {
+	// promised counts the messages announced for calls and aborts, less those
+	// that the actor has written off. An actor runs while it is positive.
+	promised atomic.Int64
+
+	calls  chan *request // acquires, releases and the rest that the epoch did not cover
+	aborts chan *request // apart from calls, so that no release waits behind a storm of them
+	joins  chan *request // acquires already counted in the word; these do not wake the actor
+	nudges chan struct{} // asks for a fresh epoch
+
+	// spare is per gate because a channel belongs to the synctest bubble that
+	// made it. It is a pointer because the runtime keeps a used pool alive.
+	spare *sync.Pool
+
+	actor actor
+}
+
+// mailbox returns the gate's mailbox. The engine holds it weakly: the actor, a
+// contended epoch or a sender keeps it alive, and an idle gate sheds it.
+func (e *Engine) mailbox() *mailbox {
+	for {
+		known := e.lastMailbox.Load()
+		if known != nil {
+			if m := known.Value(); m != nil {
+				return m
+			}
+		}
+		m := &mailbox{
+			calls:  make(chan *request, batchSize),
+			aborts: make(chan *request, batchSize),
+			joins:  make(chan *request, maxJoins),
+			nudges: make(chan struct{}, 1),
+			spare:  new(sync.Pool),
+		}
+		m.actor = newActor(e, m)
+		if e.lastMailbox.CompareAndSwap(known, new(weak.Make(m))) {
+			return m
+		}
+	}
+}
+
+func (m *mailbox) newRequest(k kind, units int64, done <-chan struct{}) *request {
+	r, ok := m.spare.Get().(*request)
+	if !ok {
+		r = &request{replied: make(chan struct{}, 1)}
+	}
+	r.kind, r.units, r.done, r.err, r.queued = k, units, done, nil, false
+	return r
+}
+
+// post announces a message before it sends it. In the other order the actor
+// could see nothing promised, and exit with the message in the channel.
+func (m *mailbox) post(to chan<- *request, r *request) {
+	sched.Step("promise")
+	if m.promised.Inc() == 1 {
+		go m.actor.run()
+	}
+	sched.Step("post")
+	to <- r
+}
+
+// ask sends a call that cannot be given up, and returns its reply.
+func (m *mailbox) ask(k kind, units int64, reason error) (int64, error) {
+	r := m.newRequest(k, units, nil)
+	r.err = reason
+	m.post(m.calls, r)
+	r.awaitReply()
+	defer m.spare.Put(r)
+	return r.units, r.err
+}
+
+// join hands over a waiter that has counted itself in the word. The channel
+// has room for all that a word can count.
+func (m *mailbox) join(r *request, ticket int) {
+	r.queued, r.ticket = true, uint16(ticket)
+	sched.Step("join")
+	m.joins <- r
+}
+
+func (m *mailbox) nudge() {
+	sched.Step("nudge")
+	select {
+	case m.nudges <- struct{}{}:
+	default:
+	}
+}
+
+// collect returns the reply to an acquire or a drain. A caller that gave up
+// before the reply came sends an abort, and still takes the one reply: errLeft,
+// or whatever was decided before the abort arrived.
+func (m *mailbox) collect(r *request, replied bool) (queued bool, err error) {
+	if !replied {
+		sched.Step("poll reply")
+		replied = signalled(r.replied)
+	}
+	if replied {
+		queued, err = r.queued, r.err
+		m.spare.Put(r)
+		return queued, err
+	}
+	// This request is not reused: its abort may outlive the call, and would
+	// then throw out the next caller.
+	m.post(m.aborts, r)
+	r.awaitReply()
+	return r.queued, r.err
+}

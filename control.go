@@ -1,0 +1,75 @@
+package permitgate
+
+import (
+	"context"
+	"fmt"
+)
+
+// Release returns up to that many active units without a permit: held ones
+// first, then withheld ones. Return given units this way or through their
+// permit, never both. It does nothing for a count below 1.
+//
+// It reports how much Available grew, so units that went straight to waiters
+// are not counted.
+func (g *Gate) Release(units int64) (freed int64) {
+	if units < 1 {
+		return 0
+	}
+	return g.engine.ReleaseBare(units)
+}
+
+// Refill is like [Gate.Release], but returns withheld units only, so it can
+// never free a holder's.
+func (g *Gate) Refill(units int64) (freed int64) {
+	if units < 1 {
+		return 0
+	}
+	return g.engine.Refill(units)
+}
+
+// Reset fails every waiter with an error that matches [ErrReset]. Holders keep
+// their units and release them as usual, and the gate stays usable. It returns
+// [ErrInvalidConfig] or [ErrClosed] without changing anything.
+func (g *Gate) Reset(opts ...ResetOption) error {
+	c := resetConfig{available: -1}
+	if err := applyOptions(&c, opts); err != nil {
+		return err
+	}
+	failure := ErrReset
+	if c.reason != nil {
+		failure = fmt.Errorf("%w: %w", ErrReset, c.reason)
+	}
+	return g.engine.Reset(failure, c.available)
+}
+
+// Resize changes the capacity. It revokes nothing and does not wait for
+// holders, so after a shrink Available can be negative until they release.
+// Withheld units are cut to what the holders leave room for.
+//
+// Waiters heavier than the new capacity leave with [ErrTooHeavy]. A capacity of
+// 0 switches the gate off until the next resize: waiters and newcomers get
+// [ErrUnavailable].
+//
+// It returns [ErrInvalidConfig] or [ErrClosed] without changing anything.
+func (g *Gate) Resize(capacity int64) error {
+	if err := atLeast("capacity", capacity, 0); err != nil {
+		return err
+	}
+	return g.engine.Resize(capacity)
+}
+
+// Close fails the waiters and all later acquires with [ErrClosed]. Holders
+// release as usual. It can be repeated, and is never required.
+func (g *Gate) Close() {
+	g.engine.Close()
+}
+
+// Drain returns nil as soon as nothing is held and nobody waits, or else the
+// context's error. On an idle gate it returns nil even if ctx has ended.
+//
+// It is not a waiter: it ignores the queue's limits, and outlasts [Gate.Reset]
+// and [Gate.Close]. It does not stop admissions, so a graceful shutdown is
+// Close and then Drain.
+func (g *Gate) Drain(ctx context.Context) error {
+	return g.engine.Drain(ctx)
+}

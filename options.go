@@ -1,0 +1,102 @@
+package permitgate
+
+import (
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/permitgate/permitgate/internal/engine"
+)
+
+// Unbounded lifts the limit of [WithQueueCapacity] or [WithMaxBypass].
+const Unbounded = math.MaxInt
+
+// An Option configures a gate in [New]. If one is given twice the last counts,
+// except for [WithObserver].
+type Option func(*config) error
+
+type config struct {
+	engine.Config
+	observers observers
+}
+
+// WithQueueCapacity limits how many callers may wait, whatever their weights.
+// More get [ErrQueueFull], so 0 refuses instead of queueing. The default is
+// [Unbounded].
+func WithQueueCapacity(waiters int) Option {
+	return func(c *config) error {
+		c.QueueCapacity = waiters
+		return atLeast("WithQueueCapacity", int64(waiters), 0)
+	}
+}
+
+// WithInitialTokens starts the gate with only that many units available. The
+// gate withholds the rest until [Gate.Refill] returns them. The default is the
+// capacity, and more than that counts as the capacity.
+func WithInitialTokens(units int64) Option {
+	return func(c *config) error {
+		c.Withheld = c.Capacity - min(units, c.Capacity)
+		return atLeast("WithInitialTokens", units, 0)
+	}
+}
+
+// WithMaxBypass keeps light callers from starving a heavy waiter. Once that
+// many admissions have passed the oldest waiter, nobody is admitted until it is
+// granted or leaves, even if units stand idle. The count starts again for each
+// new oldest waiter. 0 is strict FIFO, and the default is [Unbounded].
+func WithMaxBypass(times int) Option {
+	return func(c *config) error {
+		c.MaxBypass = times
+		return atLeast("WithMaxBypass", int64(times), 0)
+	}
+}
+
+// WithMaxWait ends a wait with [ErrWaitTimeout] after d, which must be
+// positive. By default only the context ends a wait.
+func WithMaxWait(d time.Duration) Option {
+	return func(c *config) error {
+		if d <= 0 {
+			return fmt.Errorf("%w: WithMaxWait must be positive, got %v", ErrInvalidConfig, d)
+		}
+		c.MaxWait = d
+		return nil
+	}
+}
+
+// A ResetOption configures one call of [Gate.Reset].
+type ResetOption func(*resetConfig) error
+
+type resetConfig struct {
+	reason    error
+	available int64 // negative leaves the withheld units alone
+}
+
+// WithReason makes the error of the failed waiters match reason as well as
+// [ErrReset]. A nil reason is no reason.
+func WithReason(reason error) ResetOption {
+	return func(c *resetConfig) error {
+		c.reason = reason
+		return nil
+	}
+}
+
+// WithAvailable leaves that many units available after the reset, or as many
+// as are not held if those are fewer. The gate withholds the rest.
+func WithAvailable(units int64) ResetOption {
+	return func(c *resetConfig) error {
+		c.available = units
+		return atLeast("WithAvailable", units, 0)
+	}
+}
+
+func applyOptions[C any, O ~func(*C) error](c *C, opts []O) error {
+	for i, opt := range opts {
+		if opt == nil {
+			return fmt.Errorf("%w: option %d of %d is nil", ErrInvalidConfig, i+1, len(opts))
+		}
+		if err := opt(c); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,39 @@
+package permitgate
+
+// A Snapshot is a gate's state at one instant. In every snapshot,
+// Available + Active == Capacity and 0 <= Withheld <= Active.
+type Snapshot struct {
+	Capacity      int64 // units
+	Available     int64 // units; negative only after a shrink
+	Active        int64 // units held by callers, plus Withheld
+	Withheld      int64 // units that the gate itself keeps back
+	Pending       int   // waiters
+	QueueCapacity int   // waiters
+	Closed        bool
+}
+
+// Snapshot returns one consistent view of the gate, and never blocks. Use it
+// to compare two figures: separate calls can see separate instants.
+func (g *Gate) Snapshot() Snapshot { return Snapshot(g.engine.State()) }
+
+// Capacity returns the gate's size in units.
+func (g *Gate) Capacity() int64 { return g.Snapshot().Capacity }
+
+// Available returns the free units. It is negative only after a shrink.
+func (g *Gate) Available() int64 { return g.Snapshot().Available }
+
+// Active returns the units that are held or withheld.
+func (g *Gate) Active() int64 { return g.Snapshot().Active }
+
+// Pending returns the number of waiters.
+func (g *Gate) Pending() int { return g.Snapshot().Pending }
+
+// QueueCapacity returns the limit on waiters, or [Unbounded].
+func (g *Gate) QueueCapacity() int { return g.Snapshot().QueueCapacity }
+
+// IsFull reports whether the queue has no place for another waiter, which is
+// always so with a queue capacity of 0.
+func (g *Gate) IsFull() bool {
+	s := g.Snapshot()
+	return s.Pending >= s.QueueCapacity
+}
