@@ -1,0 +1,146 @@
+// Package workload defines what the comparison measures. The benchmarks and the
+// compare command both run these definitions.
+package workload
+
+import (
+	"context"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/permitgate/permitgate"
+)
+
+// The names of the sides that several workloads share.
+const (
+	Gate      = "gate"
+	Semaphore = "semaphore"
+	XSync     = "xsync"
+	Channel   = "channel"
+	Failsafe  = "failsafe"
+)
+
+// A Workload is one job, done by each of several sides.
+type Workload struct {
+	Name        string
+	Ops         int  // operations in one round
+	Fixed       bool // Ops is part of the job, and a benchmark must not scale it
+	Sides       []Side
+	Comparisons []Comparison
+}
+
+// A Side is one way to do the job.
+type Side struct {
+	Name string
+	Run  func(ops int) Sample
+}
+
+// A Comparison is the throughput of one side over another's.
+type Comparison struct {
+	Ours, Peer string
+	Target     float64 // the least ratio wanted; 0 only reports
+}
+
+// A Sample is one run of one side.
+type Sample struct {
+	NsPerOp     float64
+	AllocsPerOp float64
+	Extra       map[string]float64 // by unit, as testing.B.ReportMetric takes them
+}
+
+// All returns the workloads in the order of the report.
+func All() []Workload {
+	return []Workload{
+		oneCaller(), capAlone(), twoCallers(), twoCallersWorking(), observed(),
+		refusedTry("refused-try", 0), refusedTry("refused-try-waiters", 8), fullQueue(),
+		handOff(64, 1), handOff(64, 8), handOff(1024, 256),
+		shortQueue(2, 1), shortQueue(8, 4),
+		mixedWeights("mixed-strict", 1.0, permitgate.WithMaxBypass(0)), mixedWeights("mixed-bypass", 0),
+		busyCPUs(), waitingTail(), massCancel(), passingHeavy(), burst(),
+	}
+}
+
+func versusPeers(xsync, channel float64) []Comparison {
+	return []Comparison{{Gate, XSync, xsync}, {Gate, Channel, channel}, {Gate, Failsafe, 0}}
+}
+
+// timed measures a job of that many operations.
+func timed(ops int, job func()) Sample {
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	start := time.Now()
+	job()
+	elapsed := time.Since(start)
+	runtime.ReadMemStats(&after)
+	return Sample{
+		NsPerOp:     float64(elapsed) / float64(ops),
+		AllocsPerOp: float64(after.Mallocs-before.Mallocs) / float64(ops),
+	}
+}
+
+// callers shares the operations among goroutines, each with a cancellable
+// context of its own, and measures them from a common start.
+func callers(n, ops int, loop func(ctx context.Context, caller, ops int)) Sample {
+	each := max(1, ops/n)
+	start := make(chan struct{})
+	var ready, done sync.WaitGroup
+	ready.Add(n)
+	for caller := range n {
+		done.Go(func() {
+			ctx, cancel := context.WithCancel(context.Background())
+			defer cancel()
+			ctx.Done() // makes the channel now, so that no side is charged for it
+			ready.Done()
+			<-start
+			loop(ctx, caller, each)
+		})
+	}
+	ready.Wait()
+	return timed(each*n, func() {
+		close(start)
+		done.Wait()
+	})
+}
+
+// park starts goroutines that each run wait, and returns once all are blocked.
+func park(n int, wait func(i int)) (done *sync.WaitGroup) {
+	done = new(sync.WaitGroup)
+	var started sync.WaitGroup
+	started.Add(n)
+	for i := range n {
+		done.Go(func() {
+			started.Done()
+			wait(i)
+		})
+	}
+	started.Wait()
+	time.Sleep(5 * time.Millisecond) // the peers cannot say how many wait
+	return done
+}
+
+// percentile sorts the durations, and returns the one at that fraction in
+// microseconds.
+func percentile(durations []time.Duration, fraction float64) float64 {
+	slices.Sort(durations)
+	return float64(durations[int(fraction*float64(len(durations)-1))]) / float64(time.Microsecond)
+}
+
+func newGate(capacity int64, opts ...permitgate.Option) *permitgate.Gate {
+	g, err := permitgate.New(capacity, opts...)
+	check(err)
+	return g
+}
+
+// check and expect stop a run in which a side did not do the job it was set.
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+func expect(ok bool) {
+	if !ok {
+		panic("workload: a call had the wrong outcome")
+	}
+}
