@@ -1,0 +1,37 @@
+MODULES := $(sort $(dir $(wildcard go.mod */go.mod */*/go.mod)))
+
+LINT_VERSION := v2.15.0
+LINT := $(CURDIR)/.tools/$(LINT_VERSION)/golangci-lint
+
+# The packages whose code the build tag "explore" changes.
+EXPLORED := ./internal/sched/... ./proptest/...
+
+.PHONY: help demo demo-2pc test soak lint bench
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' Makefile
+
+demo: ## Overload a loopback server with and without a gate (flags: ARGS=-h)
+	@go run ./examples/overload $(ARGS)
+
+demo-2pc: ## Overload two-phase commit on a throwaway PostgreSQL (flags: ARGS=-h)
+	@go -C examples/coordinator run . $(ARGS)
+
+test: ## Run every module's tests with the race detector
+	@set -ex; for module in $(MODULES); do go -C $$module test -race ./...; done
+	go test -run 'Alloc|Memory' ./...
+	go test -tags explore ./proptest/explore/...
+
+soak: ## Run the five verification methods long, with fresh seeds
+	@bash proptest/soak.sh
+
+lint: $(LINT) ## Run go vet and golangci-lint on all code
+	@set -ex; for module in $(MODULES); do (cd $$module; go vet ./...; $(LINT) run ./...); done
+	go vet -tags explore $(EXPLORED)
+	$(LINT) run --build-tags explore $(EXPLORED)
+
+bench: ## Compare speed with the peers, and redraw the chart (flags: ARGS=-h)
+	@go -C bench run ./cmd/compare $(or $(ARGS),-chart ../docs/performance.svg)
+
+$(LINT):
+	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
