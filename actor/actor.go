@@ -13,6 +13,7 @@ type actor struct {
 	engine  *Engine
 	mailbox *mailbox
 	ledger  ledger
+	epochs  epochSupply
 
 	arrivals [maxJoins]*request // this epoch's joins, by ticket
 	arrived  int
@@ -140,7 +141,7 @@ func (a *actor) publishEpoch() (contended bool) {
 
 	contended = l.pending > 0 || l.drains.len > 0
 	if contended {
-		a.engine.publish(newContendedEpoch(l, a.mailbox))
+		a.engine.publish(a.epochs.newContendedEpoch(l, a.mailbox))
 	} else {
 		a.engine.publish(newUncontendedEpoch(l.tally))
 	}

@@ -55,18 +55,23 @@ func newUncontendedEpoch(t tally) *epoch {
 	return ep.open(t.held)
 }
 
-func newContendedEpoch(l *ledger, m *mailbox) *epoch {
-	ep := &epoch{
-		start:     l.tally,
-		limit:     -1,
-		free:      l.available() + heldBias, // may wrap, and then wraps back
-		shift:     heldShift,
-		mailbox:   m,
-		plan:      l.waiters.front(maxPlan),
-		minWeight: l.waiters.minWeight(),
-		maxBypass: l.maxBypass,
-		draining:  l.drains.len > 0,
+// An epochSupply allocates contended epochs many at a time, since traffic that
+// keeps the actor busy takes one for each message. An uncontended epoch never
+// comes from here: it lasts, and would keep its neighbours' mailbox alive.
+type epochSupply []epoch
+
+func (unused *epochSupply) newContendedEpoch(l *ledger, m *mailbox) *epoch {
+	if len(*unused) == 0 {
+		*unused = make([]epoch, 32)
 	}
+	ep := &(*unused)[0]
+	*unused = (*unused)[1:]
+
+	ep.start, ep.mailbox = l.tally, m
+	ep.limit, ep.shift = -1, heldShift
+	ep.free = l.available() + heldBias // may wrap, and then wraps back
+	ep.plan, ep.minWeight = l.waiters.front(maxPlan), l.waiters.minWeight()
+	ep.maxBypass, ep.draining = l.maxBypass, l.drains.len > 0
 	return ep.open(heldBias << heldShift)
 }
 

@@ -5,6 +5,7 @@ package fastpath
 
 import (
 	"math"
+	stdatomic "sync/atomic"
 
 	"go.uber.org/atomic"
 
@@ -13,9 +14,9 @@ import (
 
 // A Word is a non-negative value that callers change by compare-and-swap until
 // its owner seals it. The zero Word holds 0 and is open.
-//
-// On 32-bit platforms a Word must come first in its allocation, for alignment.
 type Word struct {
+	_ [0]stdatomic.Int64 // aligns bits to 8 bytes on 32-bit platforms too
+
 	//  63       62                  0
 	// +--------+---------------------+
 	// | sealed |        value        |
