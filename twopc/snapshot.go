@@ -1,0 +1,44 @@
+package twopc
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// A Snapshot is a budget's state at one instant.
+type Snapshot struct {
+	Capacity    int64
+	Outstanding int64 // slots taken; above Capacity only after an adoption or a shrink
+}
+
+// Snapshot returns one consistent view of the budget, in constant time.
+func (b *Budget) Snapshot() Snapshot {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return Snapshot{Capacity: b.capacity, Outstanding: int64(len(b.slots))}
+}
+
+// A Slot describes one outstanding transaction.
+type Slot struct {
+	ID      string
+	Age     time.Duration // since its admission, or its adoption plus the age given then
+	Adopted bool
+}
+
+// Slots lists the slots taken at one instant: oldest first, then by id. An old
+// one is a transaction that is stuck, with its locks.
+func (b *Budget) Slots() []Slot {
+	b.mu.Lock()
+	now := time.Now()
+	list := make([]Slot, 0, len(b.slots))
+	for id, s := range b.slots {
+		list = append(list, Slot{ID: id, Age: now.Sub(s.since), Adopted: s.adopted})
+	}
+	b.mu.Unlock()
+
+	slices.SortFunc(list, func(x, y Slot) int {
+		return cmp.Or(cmp.Compare(y.Age, x.Age), cmp.Compare(x.ID, y.ID))
+	})
+	return list
+}
