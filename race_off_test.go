@@ -1,0 +1,5 @@
+//go:build !race
+
+package permitgate_test
+
+const raceDetector = false
