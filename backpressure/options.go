@@ -1,0 +1,133 @@
+package backpressure
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/permitgate/permitgate"
+)
+
+// An Option configures a gate in [New], in any order. If one is given twice the
+// last counts, except for [WithObserver].
+type Option func(*settings) error
+
+type config struct {
+	capacity  int64
+	ceiling   int64 // at least capacity
+	amount    int64
+	interval  time.Duration
+	observers observers
+}
+
+type settings struct {
+	config
+	inner []permitgate.Option // validated by the inner gate, which has the same names for them
+}
+
+func configure(opts []Option) (config, []permitgate.Option, error) {
+	s := settings{
+		config: config{capacity: 100, interval: 200 * time.Millisecond},
+		inner:  []permitgate.Option{permitgate.WithQueueCapacity(1000), permitgate.WithMaxBypass(0)},
+	}
+	for i, opt := range opts {
+		if opt == nil {
+			return config{}, nil, invalid("option %d of %d is nil", i+1, len(opts))
+		}
+		if err := opt(&s); err != nil {
+			return config{}, nil, err
+		}
+	}
+	s.amount = cmp.Or(s.amount, tenth(s.capacity))
+	s.ceiling = cmp.Or(s.ceiling, saturatingAdd(s.capacity, s.capacity))
+	if s.ceiling < s.capacity {
+		return config{}, nil, invalid("WithCeiling must be at least the capacity, %d, got %d", s.capacity, s.ceiling)
+	}
+	return s.config, s.inner, nil
+}
+
+// WithCapacity sets the units that can be held without a loan, which is also
+// the heaviest weight. It must be positive, and the default is 100.
+func WithCapacity(units int64) Option {
+	return func(s *settings) error {
+		s.capacity = units
+		return positive("WithCapacity", units)
+	}
+}
+
+// WithCeiling sets the most units that can ever be held, lent ones included, so
+// that stuck consumers cannot cause unbounded concurrency. It must be at least
+// the capacity, at which nothing is lent. The default is twice the capacity.
+func WithCeiling(units int64) Option {
+	return func(s *settings) error {
+		s.ceiling = units
+		return positive("WithCeiling", units)
+	}
+}
+
+// WithRefillAmount sets the units that a refill adds, on top of one for every
+// ten waiters or part of ten. It must be positive, and the default is a tenth
+// of the capacity, rounded up.
+func WithRefillAmount(units int64) Option {
+	return func(s *settings) error {
+		s.amount = units
+		return positive("WithRefillAmount", units)
+	}
+}
+
+// WithRefillInterval sets the time to each refill. It must be positive, and the
+// default is 200 ms. The interval starts afresh when a producer joins an empty
+// queue, so a lone producer that gives up sooner never sees a refill.
+func WithRefillInterval(d time.Duration) Option {
+	return func(s *settings) error {
+		s.interval = d
+		return positive("WithRefillInterval", d)
+	}
+}
+
+// WithInitialTokens starts the gate with only that many units available, which
+// may be 0. It withholds the rest until refills return them. The default is the
+// capacity, and more than that counts as the capacity.
+func WithInitialTokens(units int64) Option {
+	return passOn(permitgate.WithInitialTokens(units))
+}
+
+// WithQueueCapacity limits how many producers may wait. More get
+// [permitgate.ErrQueueFull]. With 0 nobody waits, so there are no refills. The
+// default is 1,000, and [permitgate.Unbounded] lifts the limit.
+func WithQueueCapacity(waiters int) Option {
+	return passOn(permitgate.WithQueueCapacity(waiters))
+}
+
+// WithMaxWait ends a wait with [permitgate.ErrWaitTimeout] after d, which must
+// be positive. By default only the context ends a wait.
+func WithMaxWait(d time.Duration) Option {
+	return passOn(permitgate.WithMaxWait(d))
+}
+
+// WithObserver adds an observer, which is told of each call and each release
+// once, as on a [permitgate.Gate]. Several are called in the order given.
+func WithObserver(o permitgate.Observer) Option {
+	return func(s *settings) error {
+		s.observers = append(s.observers, o)
+		return nil
+	}
+}
+
+func passOn(opt permitgate.Option) Option {
+	return func(s *settings) error {
+		s.inner = append(s.inner, opt)
+		return nil
+	}
+}
+
+func positive[N int64 | time.Duration](name string, value N) error {
+	if value <= 0 {
+		return invalid("%s must be positive, got %v", name, value)
+	}
+	return nil
+}
+
+func invalid(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", permitgate.ErrInvalidConfig, fmt.Sprintf(format, args...))
+}

@@ -1,0 +1,68 @@
+package backpressure
+
+import (
+	"math"
+	"time"
+)
+
+// arrive counts a producer that is about to wait. The first starts the timer.
+func (g *Gate) arrive() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.settleLoan()
+	if g.waiting++; g.waiting == 1 {
+		g.schedule()
+	}
+}
+
+// depart undoes arrive. The last producer stops the timer.
+func (g *Gate) depart() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.settleLoan()
+	if g.waiting--; g.waiting == 0 {
+		g.timer.Stop()
+	}
+}
+
+func (g *Gate) settleLoan() {
+	if g.lending.Load() {
+		g.settle()
+	}
+}
+
+func (g *Gate) schedule() {
+	g.due = time.Now().Add(g.interval)
+	if g.timer == nil {
+		g.timer = time.AfterFunc(g.interval, g.refill)
+	} else {
+		g.timer.Reset(g.interval)
+	}
+}
+
+// refill runs when the timer fires.
+func (g *Gate) refill() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	// While this call waited for mu, the timer may have been stopped, or stopped
+	// and started again for a producer that has only just arrived.
+	if g.waiting == 0 || time.Now().Before(g.due) {
+		return
+	}
+	g.schedule()
+
+	s := g.settle()
+	if s.Pending == 0 {
+		return
+	}
+	units := saturatingAdd(g.amount, tenth(int64(s.Pending)))
+	g.inner.Refill(units)
+	g.lend(s.Capacity, units-s.Withheld)
+	g.settle()
+}
+
+// tenth is n/10 rounded up, for a positive n.
+func tenth(n int64) int64 { return (n-1)/10 + 1 }
+
+// saturatingAdd adds two numbers that are not negative.
+func saturatingAdd(a, b int64) int64 { return a + min(b, math.MaxInt64-a) }

@@ -1,0 +1,148 @@
+package backpressure
+
+import (
+	"context"
+	"math"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/permitgate/permitgate"
+)
+
+func TestByDefaultARefillComesAfter200msAndAddsATenthOfCapacityAndOfPending(t *testing.T) {
+	for _, test := range []struct {
+		capacity int64
+		pending  int
+		want     int64
+	}{{100, 20, 10 + 2}, {100, 21, 10 + 3}, {101, 30, 11 + 3}, {9, 10, 1 + 1}} {
+		synctest.Test(t, func(t *testing.T) {
+			g := newGate(t, WithCapacity(test.capacity))
+			hold(t, g, test.capacity)
+			for range test.pending {
+				produce(t.Context(), g, 1)
+			}
+			pass(interval - time.Nanosecond)
+			wantCounts(t, g, counts{active: test.capacity, pending: test.pending})
+			pass(time.Nanosecond)
+			wantCounts(t, g, counts{active: test.capacity + test.want, lent: test.want, pending: test.pending - int(test.want)})
+		})
+	}
+}
+
+func TestARefillReturnsWithheldUnitsBeforeItLends(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newGate(t, WithCapacity(10), WithInitialTokens(4), WithRefillAmount(3))
+		hold(t, g, 4)
+		heavy := produce(t.Context(), g, 9)
+		pass(interval)
+		wantCounts(t, g, counts{active: 6, withheld: 2, available: 4, pending: 1})
+		pass(interval)
+		wantCounts(t, g, counts{active: 4, available: 8, lent: 2, pending: 1})
+		pass(interval)
+		heavy.want(t, nil)
+		wantCounts(t, g, counts{active: 13, lent: 3})
+	})
+}
+
+func TestRefillsAddUpForAHeavyWaiterThoughLightCallersKeepComing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newGate(t, WithCapacity(10))
+		hold(t, g, 10)
+		heavy := produce(t.Context(), g, 10)
+		for range 5 {
+			heavy.want(t, errWaiting)
+			produce(t.Context(), g, 1).want(t, errWaiting)
+			_, err := g.TryAcquire()
+			wantError(t, err, permitgate.ErrUnavailable)
+			pass(interval)
+		}
+		heavy.want(t, nil)
+	})
+}
+
+func TestStuckConsumersCannotTakeTheGateAboveItsCeiling(t *testing.T) {
+	for ceiling, opts := range map[int64][]Option{8: nil, 4: {WithCeiling(4)}, 11: {WithCeiling(11)}} {
+		synctest.Test(t, func(t *testing.T) {
+			g := newGate(t, append(opts, WithCapacity(4))...)
+			for range 20 {
+				produce(t.Context(), g, 1)
+			}
+			pass(100 * interval)
+			wantCounts(t, g, counts{active: ceiling, lent: ceiling - 4, pending: 20 - int(ceiling)})
+		})
+	}
+}
+
+func TestNothingIsRefilledAndNoTimerRunsWhileNobodyWaits(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newGate(t, WithInitialTokens(0))
+		_, err := g.TryAcquire()
+		wantError(t, err, permitgate.ErrUnavailable)
+		wantNoTimer(t, g)
+
+		produce(t.Context(), g, 1).cancel()
+		synctest.Wait()
+		wantNoTimer(t, g)
+		pass(time.Hour)
+		wantCounts(t, g, counts{active: 100, withheld: 100})
+	})
+}
+
+func TestTheIntervalStartsWithTheFirstWaiterAndOutlastsIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newGate(t, WithInitialTokens(0))
+		gone := produce(t.Context(), g, 1)
+		pass(interval / 2)
+		gone.cancel()
+		gone.want(t, context.Canceled)
+
+		first := produce(t.Context(), g, 1)
+		pass(interval / 2)
+		second := produce(t.Context(), g, 1)
+		first.cancel()
+		second.want(t, errWaiting)
+		pass(interval / 2)
+		second.want(t, nil)
+	})
+}
+
+func TestATimerThatFiredForAnEarlierWaiterRefillsNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newGate(t, WithInitialTokens(0))
+		p := produce(t.Context(), g, 1)
+		g.refill()
+		p.want(t, errWaiting)
+
+		p.cancel()
+		pass(interval)
+		g.refill()
+		wantNoTimer(t, g)
+	})
+}
+
+func TestTheLargestNumbersDoNotWrapAround(t *testing.T) {
+	const most = math.MaxInt64
+	for _, capacity := range []int64{most/2 + 1, most - 1, most} {
+		synctest.Test(t, func(t *testing.T) {
+			g := newGate(t, WithCapacity(capacity), WithInitialTokens(0), WithRefillAmount(most),
+				WithQueueCapacity(permitgate.Unbounded))
+			first, second := produce(t.Context(), g, capacity), produce(t.Context(), g, capacity)
+			pass(3 * interval)
+			first.want(t, nil)
+			wantCounts(t, g, counts{active: capacity, available: most - capacity, lent: most - capacity, pending: 1})
+
+			first.permit.Release()
+			second.want(t, nil)
+			wantCounts(t, g, counts{active: capacity})
+		})
+	}
+}
+
+func TestTheLongestIntervalBringsNoEarlyRefill(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := produce(t.Context(), newGate(t, WithInitialTokens(0), WithRefillInterval(math.MaxInt64)), 1)
+		pass(24 * time.Hour)
+		p.want(t, errWaiting)
+	})
+}
