@@ -144,11 +144,7 @@ func TestRule15GrantThatLosesToACancellationGoesToTheNextWaiter(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := newGate(t, 1)
 		p := hold(t, g, 1)
-		ctx := new(endsWhenChecked)
-		ctx.Context, ctx.cancel = context.WithCancel(t.Context())
-		loser, next := enqueueWith(ctx, t, g, 1), enqueue(t, g, 1)
-
-		ctx.armed.Store(true)
+		loser, next := enqueueToEndOnWaking(t, g, 1), enqueue(t, g, 1)
 		p.Release()
 		loser.fails(t, context.Canceled)
 		next.succeeds(t)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"runtime"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"testing"
@@ -159,6 +160,14 @@ func wantEqual[T comparable](t *testing.T, what string, got, want T) {
 	}
 }
 
+func wantAtMost(t *testing.T, what string, got, limit float64) {
+	t.Helper()
+	t.Logf("%s: %.3f", what, got)
+	if got > limit {
+		t.Errorf("%s: got %.3f, want at most %v", what, got, limit)
+	}
+}
+
 func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
@@ -206,4 +215,29 @@ func together(n int, fn func(i int)) {
 	}
 	close(start)
 	wg.Wait()
+}
+
+// burst queues callers behind a holder of the whole gate, and lets them through.
+func burst(t *testing.T, g *permitgate.Gate, callers int) {
+	t.Helper()
+	p := hold(t, g, g.Capacity())
+	var wg sync.WaitGroup
+	for range callers {
+		wg.Go(func() {
+			if err := g.Do(t.Context(), func(context.Context) error { return nil }); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	for g.Pending() < callers && !t.Failed() {
+		runtime.Gosched()
+	}
+	p.Release()
+	wg.Wait()
+}
+
+// goroutineID returns the start of this goroutine's stack dump: "goroutine 7".
+func goroutineID() string {
+	id, _, _ := strings.Cut(string(debug.Stack()), " [")
+	return id
 }

@@ -3,8 +3,6 @@ package permitgate_test
 import (
 	"context"
 	"fmt"
-	"math/rand/v2"
-	"reflect"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -65,6 +63,15 @@ func (c *endsWhenChecked) Err() error {
 	return c.Context.Err()
 }
 
+// enqueueToEndOnWaking queues a caller whose context ends as soon as it wakes.
+func enqueueToEndOnWaking(t *testing.T, g *permitgate.Gate, weight int64) *waiter {
+	t.Helper()
+	ctx := new(endsWhenChecked)
+	ctx.Context, ctx.cancel = context.WithCancel(t.Context())
+	defer ctx.armed.Store(true)
+	return enqueueWith(ctx, t, g, weight)
+}
+
 func TestRule07WokenWaiterWhoseContextHasEndedReturnsItsErrorWhateverWokeIt(t *testing.T) {
 	for name, wake := range map[string]func(*permitgate.Gate){
 		"release":    func(g *permitgate.Gate) { g.Release(1) },
@@ -78,11 +85,7 @@ func TestRule07WokenWaiterWhoseContextHasEndedReturnsItsErrorWhateverWokeIt(t *t
 		inBubble(t, name, func(t *testing.T) {
 			g := newGate(t, 2, permitgate.WithMaxWait(time.Second))
 			hold(t, g, 1)
-			ctx := new(endsWhenChecked)
-			ctx.Context, ctx.cancel = context.WithCancel(t.Context())
-			w := enqueueWith(ctx, t, g, 2)
-
-			ctx.armed.Store(true)
+			w := enqueueToEndOnWaking(t, g, 2)
 			wake(g)
 			w.fails(t, context.Canceled)
 			wantEqual(t, "Pending", g.Pending(), 0)
@@ -151,12 +154,11 @@ func TestReleaseAfterAWaiterTimedOutFreesTheUnit(t *testing.T) {
 func TestWaiterCancelledAsTheHolderReleasesGetsAPermitOrAnErrorAndTheNextIsServed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := newGate(t, 1)
-		for range 1000 {
+		for round := range 1000 {
 			p := hold(t, g, 1)
 			a, b := enqueue(t, g, 1), enqueue(t, g, 1)
 			moves := []func(){a.cancel, p.Release}
-			rand.Shuffle(2, reflect.Swapper(moves))
-			together(2, func(i int) { moves[i]() })
+			together(2, func(i int) { moves[(round+i)%2]() })
 
 			<-a.done
 			if a.err == nil {

@@ -1,0 +1,143 @@
+package permitgate_test
+
+import (
+	"context"
+	"math"
+	"runtime"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/permitgate/permitgate"
+)
+
+// liveHeap collects twice, since what a sync.Pool holds survives once.
+func liveHeap() float64 {
+	runtime.GC()
+	runtime.GC()
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return float64(stats.HeapAlloc)
+}
+
+// crowd is the number of waiters that the memory tests use. Under the race
+// detector each goroutine costs too much for more.
+func crowd() int {
+	if raceDetector {
+		return 3000
+	}
+	return 100_000
+}
+
+// smallCache is what a gate may keep for reuse, in bytes, whatever its load was.
+const smallCache = 48 << 10
+
+func TestIdleGateTakesAtMost512BytesOfMemory(t *testing.T) {
+	for _, c := range []struct {
+		name     string
+		capacity int64
+		use      func(*testing.T, *permitgate.Gate)
+	}{
+		{"new", 4, func(*testing.T, *permitgate.Gate) {}},
+		{"largest", math.MaxInt64, func(t *testing.T, g *permitgate.Gate) { hold(t, g, math.MaxInt64) }},
+		{"after a refusal", 1, func(t *testing.T, g *permitgate.Gate) {
+			defer hold(t, g, 1).Release()
+			wantRefusal(t, permitgate.ErrUnavailable)(g.TryAcquire())
+		}},
+		{"resized", 4, func(t *testing.T, g *permitgate.Gate) { must(t, g.Resize(math.MaxInt64)) }},
+		{"reset", 4, func(t *testing.T, g *permitgate.Gate) { must(t, g.Reset(permitgate.WithAvailable(1))) }},
+		{"closed", 4, func(_ *testing.T, g *permitgate.Gate) { g.Close() }},
+		{"once contended", 1, func(t *testing.T, g *permitgate.Gate) { burst(t, g, 2) }},
+	} {
+		inBubble(t, c.name, func(t *testing.T) {
+			gates := make([]*permitgate.Gate, 500)
+			for i := range gates {
+				gates[i] = newGate(t, c.capacity, permitgate.WithQueueCapacity(math.MaxInt-1), permitgate.WithMaxWait(time.Hour))
+				c.use(t, gates[i])
+			}
+			synctest.Wait()
+			// Weighing what goes with the gates leaves out what the runtime keeps of
+			// the goroutines that used them.
+			with := liveHeap()
+			clear(gates)
+			wantAtMost(t, "bytes per gate", (with-liveHeap())/float64(len(gates)), 512)
+			runtime.KeepAlive(gates)
+		})
+	}
+}
+
+func TestWaiterTakesAtMost256BytesOfMemoryAndGivesThemBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		waiters := crowd()
+		g, ctx := newGate(t, 1), t.Context()
+		p := hold(t, g, 1)
+		// Before and after its wait each goroutine blocks as a waiter does, so that
+		// what the runtime needs for that is in every weighing.
+		begin := make(chan struct{})
+		block := func(until <-chan struct{}) {
+			select {
+			case <-until:
+			case <-ctx.Done():
+			}
+		}
+		never := make(chan struct{})
+		for range waiters {
+			go func() {
+				block(begin)
+				p, _ := g.Acquire(ctx)
+				p.Release()
+				block(never)
+			}()
+		}
+		synctest.Wait()
+		before := liveHeap()
+
+		close(begin)
+		synctest.Wait()
+		wantEqual(t, "Pending", g.Pending(), waiters)
+		wantAtMost(t, "bytes per waiter", (liveHeap()-before)/float64(waiters), 256)
+
+		p.Release()
+		synctest.Wait()
+		wantAtMost(t, "bytes kept afterwards", liveHeap()-before, smallCache)
+		wantCounts(t, g, counts{available: 1})
+	})
+}
+
+func TestRule07MemoryStaysFlatAndTheQueueNeverFillsAsWaitersComeAndGoWithNoRelease(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newGate(t, 1, permitgate.WithQueueCapacity(2))
+		p := hold(t, g, 1)
+		patient := enqueue(t, g, 1)
+
+		before := liveHeap()
+		for range crowd() {
+			ctx, cancel := context.WithCancel(t.Context())
+			time.AfterFunc(time.Second, cancel)
+			wantRefusal(t, context.Canceled)(g.Acquire(ctx))
+		}
+		wantAtMost(t, "bytes kept", liveHeap()-before, smallCache)
+
+		wantCounts(t, g, counts{active: 1, pending: 1})
+		p.Release()
+		patient.succeeds(t)
+	})
+}
+
+func TestOneContextForManyWaitsBuildsUpNoMemory(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newGate(t, 1, permitgate.WithMaxWait(time.Hour))
+		before := liveHeap()
+		together(2, func(int) {
+			for range crowd() / 2 {
+				if err := g.Do(t.Context(), func(context.Context) error { time.Sleep(time.Second); return nil }); err != nil {
+					t.Error(err)
+					return
+				}
+			}
+		})
+		synctest.Wait()
+		wantAtMost(t, "bytes kept", liveHeap()-before, smallCache)
+		wantCounts(t, g, counts{available: 1})
+	})
+}
