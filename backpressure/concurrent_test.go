@@ -146,3 +146,22 @@ func TestUnitsAreBackWhenEitherOfTwoReleasesReturns(t *testing.T) {
 		group.Wait()
 	}
 }
+
+func TestASecondReleaseWaitsForAFirstThatHasStalled(t *testing.T) {
+	g := newGate(t, WithCapacity(1))
+	p := hold(t, g, 1)
+	p.claimed.Store(true)
+	active := make(chan int64, 1)
+	go func() {
+		p.Release()
+		active <- g.Snapshot().Active
+	}()
+	for range 1000 {
+		runtime.Gosched()
+	}
+	g.give(1)
+	p.returned.Store(true)
+	if got := <-active; got != 0 {
+		t.Errorf("the second release returned with %d units active", got)
+	}
+}

@@ -48,9 +48,19 @@ func TestANewcomerCannotCatchLentUnitsBeforeTheyAreTakenBack(t *testing.T) {
 		_, err := g.TryAcquire()
 		wantError(t, err, permitgate.ErrUnavailable)
 
-		g.inner.Release(1)
-		produce(t.Context(), g, 1).want(t, errWaiting)
+		g.inner.Release(1) // another, after an acquire has found no room
+		go func() { _ = g.wait(t.Context(), 1) }()
+		synctest.Wait()
 		wantCounts(t, g, counts{active: 5, lent: 1, pending: 1})
+	})
+}
+
+func TestUnitsThatAWaiterGotAsTheyWereTakenBackCountAsLentAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, _, _ := overdrawn(t)
+		produce(t.Context(), g, 1)
+		g.resize(4) // decided from a snapshot older than the last admission
+		wantCounts(t, g, counts{active: 7, lent: 3, pending: 1})
 	})
 }
 
