@@ -131,6 +131,22 @@ func TestAWaiterCancelledAsARefillServesItLeaksNothing(t *testing.T) {
 	})
 }
 
+func TestExactlyOneOfManyTriesWinsTheLastUnit(t *testing.T) {
+	g := newGate(t, WithCapacity(10))
+	hold(t, g, 9)
+	var wins atomic.Int64
+	var group sync.WaitGroup
+	together(&group, 100, 1, func() {
+		if _, err := g.TryAcquire(); err == nil {
+			wins.Add(1)
+		}
+	})
+	group.Wait()
+	if wins.Load() != 1 {
+		t.Errorf("%d tries won", wins.Load())
+	}
+}
+
 func TestUnitsAreBackWhenEitherOfTwoReleasesReturns(t *testing.T) {
 	g := newGate(t, WithCapacity(2))
 	hold(t, g, 1)

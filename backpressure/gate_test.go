@@ -166,6 +166,28 @@ func TestAnObserversPanicReachesTheCallerAndLeaksNothing(t *testing.T) {
 	}
 }
 
+func TestMemoryStaysFlatWhileWaitersComeAndGo(t *testing.T) {
+	heap := func() int64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc)
+	}
+	synctest.Test(t, func(t *testing.T) {
+		g := newGate(t, WithCapacity(1), WithCeiling(1), WithQueueCapacity(2), WithMaxWait(time.Millisecond))
+		hold(t, g, 1)
+		before := heap()
+		for range 20_000 {
+			_, err := g.Acquire(t.Context())
+			wantError(t, err, permitgate.ErrWaitTimeout)
+		}
+		if grown := heap() - before; grown > 256<<10 {
+			t.Errorf("the heap grew by %d bytes", grown)
+		}
+		wantCounts(t, g, counts{active: 1})
+	})
+}
+
 func TestUncontendedCallsDoNotAllocate(t *testing.T) {
 	g, ctx := newGate(t, WithCapacity(4)), t.Context()
 	allocs := testing.AllocsPerRun(100, func() {

@@ -91,6 +91,19 @@ func TestUnitsSavedUpForAWaiterAreTakenBackWhenItLeaves(t *testing.T) {
 	})
 }
 
+func TestAHolderThatAcquiresAgainTimesOutOrGetsALoanAndKeepsItsPermit(t *testing.T) {
+	for ceiling, want := range map[int64]error{1: context.DeadlineExceeded, 2: nil} {
+		synctest.Test(t, func(t *testing.T) {
+			g := newGate(t, WithCapacity(1), WithCeiling(ceiling))
+			hold(t, g, 1)
+			ctx, cancel := context.WithTimeout(t.Context(), 3*interval)
+			defer cancel()
+			wantError(t, g.Do(ctx, func(context.Context) error { return nil }), want)
+			wantCounts(t, g, counts{active: 1})
+		})
+	}
+}
+
 func TestAWeightIsCheckedAgainstTheConfiguredCapacityDuringALoan(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g, _, _ := overdrawn(t)
