@@ -1,0 +1,146 @@
+//go:build explore
+
+package explore
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/permitgate/permitgate/internal/sched"
+	"github.com/permitgate/permitgate/proptest/internal/call"
+	"github.com/permitgate/permitgate/proptest/internal/history"
+)
+
+// A scenario is written in the calls of a transcript, with semicolons between.
+type scenario struct {
+	name    string
+	scene   string   // a configuration, then calls that each come to rest in turn
+	callers []string // these race, as threads A, B and C, with those of the scene that still wait
+}
+
+func race(name, scene string, callers ...string) scenario { return scenario{name, scene, callers} }
+
+// A stage is a scenario, parsed.
+type stage struct {
+	config  call.Config
+	scene   []call.Op
+	callers [][]call.Op
+	all     []call.Op
+}
+
+func (s scenario) parse(t *testing.T) (st stage) {
+	config, scene, _ := strings.Cut(s.scene, ";")
+	var err error
+	if st.config, err = call.ParseConfig(config); err != nil {
+		t.Fatal(err)
+	}
+	parse := func(text string) (ops []call.Op) {
+		for part := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ';' }) {
+			op, err := call.Parse(part)
+			if err != nil {
+				t.Fatal(err)
+			}
+			ops = append(ops, op)
+		}
+		st.all = append(st.all, ops...)
+		return ops
+	}
+	st.scene = parse(scene)
+	for _, text := range s.callers {
+		st.callers = append(st.callers, parse(text))
+	}
+	return st
+}
+
+func realGate(c call.Config) call.Gate {
+	g, err := c.New()
+	if err != nil {
+		panic(err)
+	}
+	return call.Adapt(g)
+}
+
+// trial passes a run if it is linearizable, and leaves no call and no goroutine
+// blocked. Most schedules repeat a history, so verdicts are remembered.
+func (s scenario) trial(t *testing.T, newGate func(call.Config) call.Gate) sched.Trial {
+	st, passed := s.parse(t), map[string]bool{}
+	return func(within func(func(*sched.Run) error) error) error {
+		var rec *history.Recorder
+		err := call.InBubble(t, func() error {
+			rec = history.NewRecorder(st.config, newGate(st.config), st.all)
+			err := within(func(run *sched.Run) error { return st.perform(run, rec) })
+			if err == nil {
+				err = clearStage(rec)
+			}
+			rec.Stop(err)
+			return err
+		})
+		if err != nil {
+			return fmt.Errorf("%w\n%v", err, rec)
+		}
+		if key := rec.Key(); !passed[key] {
+			err = rec.Judge(time.Minute)
+			passed[key] = err == nil
+		}
+		return err
+	}
+}
+
+func (st stage) perform(run *sched.Run, rec *history.Recorder) error {
+	clients := 0
+	start := func(name string, ops ...call.Op) {
+		clients++
+		client := clients
+		run.Go(name, func() {
+			for _, op := range ops {
+				if op.Verb == call.Sleep {
+					run.Sleep(time.Duration(op.N) * time.Millisecond)
+					continue
+				}
+				run.Begin(string(op.Verb))
+				rec.Do(client, op)
+			}
+		})
+	}
+
+	for _, op := range st.scene {
+		start("#"+strconv.Itoa(int(op.ID)), op)
+		if err := run.Settle(); err != nil {
+			return err
+		}
+	}
+	for i, ops := range st.callers {
+		start(string(rune('A'+i)), ops...)
+	}
+	return run.Interleave()
+}
+
+// clearStage lets the holders go, and then any who still wait, with a look at
+// each rest.
+func clearStage(rec *history.Recorder) error {
+	var evicted call.Op
+	for {
+		synctest.Wait()
+		blocked, err := rec.Rest()
+		if err != nil {
+			return err
+		}
+		rec.Do(0, call.Op{Verb: call.Snapshot})
+		switch holders := rec.Holders(); {
+		case len(holders) > 0:
+			rec.Do(0, call.Op{Verb: call.Release, ID: holders[0]})
+		case len(blocked) == 0:
+			return nil
+		case slices.Contains(blocked, evicted):
+			return fmt.Errorf("deadlock: %q outlasts its context", evicted)
+		default:
+			evicted = blocked[0]
+			rec.Do(0, call.Op{Verb: call.Cancel, ID: evicted.ID})
+		}
+	}
+}

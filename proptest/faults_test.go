@@ -1,0 +1,123 @@
+package proptest
+
+import (
+	"context"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+// A method gets far more rounds than it needs, and stops at the first failure.
+type method struct {
+	name string
+	run  func(*testing.T, *kit) error
+}
+
+var (
+	bySequence = method{"sequential", func(t *testing.T, k *kit) error {
+		setFlag(t, "rapid.checks", "5000")
+		setFlag(t, "rapid.shrinktime", "0s")
+		_, err := k.sequential(t)
+		return err
+	}}
+	byHistory = method{"linearizable", func(t *testing.T, k *kit) error {
+		t.Setenv("TMPDIR", t.TempDir())
+		_, err := k.linearizable(t, 1, 50_000)
+		return err
+	}}
+	byHammer = method{"hammer", func(_ *testing.T, k *kit) (err error) {
+		for seed := uint64(1); seed < 500 && err == nil; seed++ {
+			_, err = k.hammer(seed, 200)
+		}
+		return err
+	}}
+)
+
+func TestTheKitRejectsEachFaultyGate(t *testing.T) {
+	for f, methods := range map[fault][]method{
+		abortedTakesAUnit:   {bySequence, byHistory},
+		resetFreesHeld:      {bySequence, byHistory, byHammer},
+		releaseRepeats:      {bySequence, byHistory, byHammer},
+		refillWakesNobody:   {bySequence, byHistory},
+		leaverWakesNobody:   {bySequence, byHistory},
+		lastInFirstOut:      {bySequence, byHistory},
+		oneBypassTooMany:    {bySequence, byHistory},
+		sumWrapsAround:      {bySequence},
+		queueHasASparePlace: {bySequence, byHistory},
+		releaseGoesNegative: {bySequence, byHistory},
+		resizeReopens:       {bySequence, byHistory},
+		drainIgnoresWaiters: {bySequence, byHistory},
+		shrinkStrandsHeavy:  {bySequence, byHistory},
+		deadContextAdmitted: {bySequence, byHistory},
+		maxWaitRunsLate:     {bySequence},
+		releaseIsAsync:      {bySequence, byHistory},
+		checkThenTake:       {byHistory, byHammer},
+		checkThenQueue:      {byHistory},
+		cancelDropsGrant:    {byHistory},
+		snapshotIsTorn:      {byHistory, byHammer},
+	} {
+		for _, m := range methods {
+			t.Run(string(f)+"/"+m.name, func(t *testing.T) {
+				err := m.run(t, mustKit(t, faultyGate(f)))
+				if err == nil {
+					t.Fatal("the gate passed")
+				}
+				if text := err.Error(); strings.Contains(text, "gave up") || strings.Contains(text, "panic") {
+					t.Fatalf("rejected for the wrong reason: %v", err)
+				}
+			})
+		}
+	}
+}
+
+// So each rejection above is the fault's doing.
+func TestTheFaultyGatePassesWithoutItsFault(t *testing.T) { Check(t, faultyGate(noFault)) }
+
+func TestAFailureShrinksToAShortTranscriptThatReplays(t *testing.T) {
+	for _, f := range []fault{lastInFirstOut, resetFreesHeld, leaverWakesNobody} {
+		faulty := mustKit(t, faultyGate(f))
+		setFlag(t, "rapid.checks", "5000")
+		setFlag(t, "rapid.shrinktime", "200ms")
+		_, err := faulty.sequential(t)
+		if err == nil {
+			t.Fatalf("%s: the gate passed", f)
+		}
+		_, transcript, _ := strings.Cut(err.Error(), "the model's:\n")
+		if lines := strings.Count(transcript, "\n"); lines > 8 {
+			t.Errorf("%s: the transcript has %d lines: %v", f, lines, err)
+		}
+		if again := faulty.replay(t, transcript); again == nil || !strings.HasSuffix(err.Error(), again.Error()) {
+			t.Errorf("%s: the replay gave %v", f, again)
+		}
+		Replay(t, realGate, transcript)
+	}
+}
+
+func TestAnIllegalHistoryIsDrawn(t *testing.T) {
+	err := byHistory.run(t, mustKit(t, faultyGate(checkThenTake)))
+	if err == nil {
+		t.Fatal("the gate passed")
+	}
+	page, readErr := os.ReadFile(regexp.MustCompile(`\S+\.html`).FindString(err.Error()))
+	if readErr != nil || !strings.Contains(string(page), "acquire #") {
+		t.Errorf("no picture of the calls (%v) in: %v", readErr, err)
+	}
+}
+
+// leak can never be ended, so TestMain lets goleak overlook it.
+func leak() { <-make(chan struct{}) }
+
+func TestAGoroutineLeftBehindFailsTheCheck(t *testing.T) {
+	k := mustKit(t, withEveryFeature(func(c Config) (Gate, error) {
+		g, err := realGate.New(c)
+		g.Drain = func(context.Context) error {
+			go leak()
+			return nil
+		}
+		return g, err
+	}))
+	if err := k.replay(t, "new 1\ndrain #1"); err == nil || !strings.Contains(err.Error(), "left behind") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -1,0 +1,179 @@
+package proptest
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/model"
+	"github.com/permitgate/permitgate/proptest/internal/call"
+)
+
+func withEveryFeature(newGate func(Config) (Gate, error)) Subject {
+	return Subject{
+		New:     newGate,
+		Weights: true, MaxBypass: true, QueueCapacity: true, InitialTokens: true, MaxWait: true, DoubleRelease: true, Validation: true,
+	}
+}
+
+var realGate = withEveryFeature(func(c Config) (Gate, error) {
+	g, err := call.Config(c).New()
+	return Gate(call.Adapt(g)), err
+})
+
+func TestTheGateEqualsTheModelCallByCall(t *testing.T) {
+	k := mustKit(t, realGate)
+	setFlag(t, "rapid.checks", "400")
+	soak(t, "SOAK_STEPS", "sequential steps", func(uint64) (int, error) { return k.sequential(t) })
+}
+
+func TestTheGateIsLinearizable(t *testing.T) {
+	k := mustKit(t, realGate)
+	var calls, overlapping int
+	soak(t, "SOAK_HISTORIES", "concurrent histories", func(seed uint64) (int, error) {
+		counts, err := k.linearizable(t, seed, 1000)
+		calls, overlapping = calls+counts.calls, overlapping+counts.overlapping
+		return counts.histories, err
+	})
+	t.Logf("counted %d calls in them, of which %d began during a call that cannot wait", calls, overlapping)
+}
+
+func TestTheGateKeepsItsLimitUnderTheHammer(t *testing.T) {
+	k := mustKit(t, realGate)
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
+	soak(t, "SOAK_HAMMER", "hammer calls", func(seed uint64) (total int, err error) {
+		for i, processors := range []int{1, 2, 8} {
+			runtime.GOMAXPROCS(processors)
+			calls, err := k.hammer(seed+uint64(i), 1000)
+			if total += calls; err != nil {
+				return total, fmt.Errorf("GOMAXPROCS=%d: %w", processors, err)
+			}
+		}
+		return total, nil
+	})
+}
+
+// The hammer's atomic counts order its workers, and would hide this from the
+// race detector. Here the gate alone does.
+func TestAReleaseHappensBeforeTheAdmissionThatItAllows(t *testing.T) {
+	g, _ := permitgate.New(1)
+	var workers sync.WaitGroup
+	guarded := 0
+	for range 8 {
+		workers.Go(func() {
+			for range 1000 {
+				_ = g.Do(t.Context(), func(context.Context) error {
+					seen := guarded
+					runtime.Gosched()
+					guarded = seen + 1
+					return nil
+				})
+			}
+		})
+	}
+	workers.Wait()
+	if guarded != 8000 {
+		t.Errorf("%d of 8000 increments survived", guarded)
+	}
+}
+
+// This subject reaches the gate by the ways that realGate does not.
+func TestDoAndTheGettersOfAnObservedGateEqualTheModel(t *testing.T) {
+	var unreleased atomic.Int64
+	k := mustKit(t, withEveryFeature(func(c Config) (Gate, error) {
+		g, err := call.Config(c).New(permitgate.WithObserver(permitgate.Observer{
+			OnAdmit:   func(e permitgate.AdmitEvent) { unreleased.Add(e.Weight) },
+			OnRelease: func(e permitgate.ReleaseEvent) { unreleased.Add(-e.Weight) },
+		}))
+		adapter := Gate(call.Adapt(g))
+		adapter.Acquire = func(ctx context.Context, weight int64) (func(), error) { return holdInDo(ctx, g, weight) }
+		adapter.Snapshot = func() permitgate.Snapshot {
+			s := g.Snapshot()
+			s.Capacity, s.Available, s.Active, s.Pending, s.QueueCapacity = g.Capacity(), g.Available(), g.Active(), g.Pending(), g.QueueCapacity()
+			if g.IsFull() != (s.Pending >= s.QueueCapacity) && g.Pending() == s.Pending {
+				panic("IsFull disagrees with Pending")
+			}
+			return s
+		}
+		return adapter, err
+	}))
+	if _, err := k.sequential(t); err != nil {
+		t.Fatal(err)
+	}
+	if n := unreleased.Load(); n != 0 {
+		t.Errorf("the observer saw %d more units admitted than released", n)
+	}
+}
+
+func holdInDo(ctx context.Context, g *permitgate.Gate, weight int64) (release func(), err error) {
+	entered, leave, returned := make(chan struct{}), make(chan struct{}), make(chan error, 1)
+	go func() {
+		returned <- g.DoN(ctx, weight, func(context.Context) error {
+			close(entered)
+			<-leave
+			return nil
+		})
+	}()
+	select {
+	case err := <-returned:
+		return nil, err
+	case <-entered:
+		return sync.OnceFunc(func() { close(leave); _ = <-returned }), nil
+	}
+}
+
+// A generator that drifted away from the edges would pass without a word.
+func TestScriptsReachEveryResultAndTheEnginesEdges(t *testing.T) {
+	k := mustKit(t, realGate)
+	setFlag(t, "rapid.checks", "400")
+	setFlag(t, "rapid.seed", "1")
+	reached := map[string]bool{}
+	rapid.Check(t, func(t *rapid.T) {
+		s := k.write(t)
+		var before model.Snapshot
+		crowd := 0
+		for _, st := range s.steps {
+			if crowd++; !st.commutes || !st.Hurry {
+				crowd = 0
+			}
+			moved := st.after.Active - before.Active
+			for edge, at := range map[string]bool{
+				"over 256 waiters":                  st.after.Pending > 256,
+				"over 256 woken at once":            len(st.want.Woken) > 256,
+				"over 64 cancelled at once":         crowd > 64,
+				"a change above 45 bits, contended": before.Pending > 0 && st.after.Pending > 0 && max(moved, -moved) > 1<<45,
+				"a drain behind waiters":            st.Verb == call.Drain && st.want.Result == model.Waiting && before.Pending > 0,
+				"a pass under a bypass bound":       st.Opens() && moved > 0 && before.Pending > 0 && s.config.MaxBypass != model.Unbounded,
+				"negative available":                st.after.Available < 0,
+			} {
+				reached[edge] = reached[edge] || at
+			}
+			reached[st.want.Result.String()] = true
+			for _, w := range st.want.Woken {
+				reached["woken: "+w.Result.String()] = true
+			}
+			before = st.after
+		}
+	})
+	want := []string{}
+	for _, r := range []model.Result{model.InvalidConfig, model.InvalidWeight, model.QueueFull, model.TooHeavy, model.Unavailable, model.ContextDone, model.Closed} {
+		want = append(want, r.String())
+	}
+	for _, r := range []model.Result{model.OK, model.WaitTimeout, model.Reset, model.TooHeavy, model.Unavailable, model.ContextDone, model.Closed} {
+		want = append(want, "woken: "+r.String())
+	}
+	for edge := range reached {
+		want = append(want, edge)
+	}
+	for _, edge := range want {
+		if !reached[edge] {
+			t.Errorf("no script reached %q", edge)
+		}
+	}
+}

@@ -1,0 +1,79 @@
+package call
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/permitgate/permitgate/model"
+)
+
+// A Config is proptest.Config. Its text is like "new 2 queue=1 wait=5".
+type Config struct {
+	Capacity      int64
+	InitialTokens int64
+	QueueCapacity int
+	MaxBypass     int
+	MaxWait       time.Duration
+}
+
+// Defaults returns the configuration of a gate that was given no option.
+func Defaults(capacity int64) Config {
+	return Config{Capacity: capacity, InitialTokens: capacity, QueueCapacity: model.Unbounded, MaxBypass: model.Unbounded}
+}
+
+// Model returns the model of a new gate.
+func (c Config) Model() (model.Gate, model.Result) {
+	if c.MaxWait < 0 {
+		return model.Gate{}, model.InvalidConfig
+	}
+	return model.New(model.Config{Capacity: c.Capacity, InitialTokens: c.InitialTokens, QueueCapacity: c.QueueCapacity, MaxBypass: c.MaxBypass})
+}
+
+func (c Config) String() string {
+	text := fmt.Sprint("new ", c.Capacity)
+	if c.InitialTokens != c.Capacity {
+		text += fmt.Sprint(" tokens=", c.InitialTokens)
+	}
+	if c.QueueCapacity != model.Unbounded {
+		text += fmt.Sprint(" queue=", c.QueueCapacity)
+	}
+	if c.MaxBypass != model.Unbounded {
+		text += fmt.Sprint(" bypass=", c.MaxBypass)
+	}
+	if c.MaxWait != 0 {
+		text += fmt.Sprint(" wait=", c.MaxWait.Milliseconds())
+	}
+	return text
+}
+
+// ParseConfig reads what [Config.String] wrote.
+func ParseConfig(text string) (Config, error) {
+	settings, ok := strings.CutPrefix(strings.TrimSpace(text), "new ")
+	if !ok {
+		return Config{}, fmt.Errorf(`%q does not start with "new" and a capacity`, text)
+	}
+	var c Config
+	for i, setting := range strings.Fields("capacity=" + strings.TrimSpace(settings)) {
+		name, digits, _ := strings.Cut(setting, "=")
+		n, err := strconv.ParseInt(digits, 10, 64)
+		switch {
+		case err != nil:
+			return Config{}, fmt.Errorf("%s in %q: %w", name, text, err)
+		case i == 0:
+			c = Defaults(n)
+		case name == "tokens":
+			c.InitialTokens = n
+		case name == "queue":
+			c.QueueCapacity = int(n)
+		case name == "bypass":
+			c.MaxBypass = int(n)
+		case name == "wait":
+			c.MaxWait = time.Duration(n) * time.Millisecond
+		default:
+			return Config{}, fmt.Errorf("%q has the unknown option %q", text, name)
+		}
+	}
+	return c, nil
+}

@@ -1,0 +1,97 @@
+package call
+
+import (
+	"context"
+
+	"github.com/permitgate/permitgate"
+)
+
+// A Gate is proptest.Gate, which has the documentation.
+type Gate struct {
+	Acquire        func(ctx context.Context, weight int64) (release func(), err error)
+	TryAcquire     func(weight int64) (release func(), err error)
+	Release        func(units int64) (freed int64)
+	Refill         func(units int64) (freed int64)
+	Reset          func(reason error) error
+	ResetAvailable func(reason error, units int64) error
+	Resize         func(capacity int64) error
+	Close          func()
+	Drain          func(ctx context.Context) error
+	Snapshot       func() permitgate.Snapshot
+	Stop           func()
+}
+
+// Has reports whether the gate can take calls of that kind.
+func (g *Gate) Has(v Verb) bool {
+	switch v {
+	case Acquire:
+		return g.Acquire != nil
+	case Try:
+		return g.TryAcquire != nil
+	case ReleaseUnits:
+		return g.Release != nil
+	case Refill:
+		return g.Refill != nil
+	case Reset:
+		return g.Reset != nil
+	case ResetAvailable:
+		return g.ResetAvailable != nil
+	case Resize:
+		return g.Resize != nil
+	case Close:
+		return g.Close != nil
+	case Drain:
+		return g.Drain != nil
+	case Snapshot:
+		return g.Snapshot != nil
+	}
+	return true
+}
+
+// New makes this library's gate, with only the options that differ from the
+// defaults.
+func (c Config) New(opts ...permitgate.Option) (*permitgate.Gate, error) {
+	if c.InitialTokens != c.Capacity {
+		opts = append(opts, permitgate.WithInitialTokens(c.InitialTokens))
+	}
+	if c.QueueCapacity != permitgate.Unbounded {
+		opts = append(opts, permitgate.WithQueueCapacity(c.QueueCapacity))
+	}
+	if c.MaxBypass != permitgate.Unbounded {
+		opts = append(opts, permitgate.WithMaxBypass(c.MaxBypass))
+	}
+	if c.MaxWait != 0 {
+		opts = append(opts, permitgate.WithMaxWait(c.MaxWait))
+	}
+	return permitgate.New(c.Capacity, opts...)
+}
+
+// Adapt is the adapter for this library's gate.
+func Adapt(g *permitgate.Gate) Gate {
+	return Gate{
+		Acquire: func(ctx context.Context, weight int64) (func(), error) {
+			if weight == 1 {
+				return releaser(g.Acquire(ctx))
+			}
+			return releaser(g.AcquireN(ctx, weight))
+		},
+		TryAcquire: func(weight int64) (func(), error) {
+			if weight == 1 {
+				return releaser(g.TryAcquire())
+			}
+			return releaser(g.TryAcquireN(weight))
+		},
+		Reset: func(reason error) error { return g.Reset(permitgate.WithReason(reason)) },
+		ResetAvailable: func(reason error, units int64) error {
+			return g.Reset(permitgate.WithReason(reason), permitgate.WithAvailable(units))
+		},
+		Release: g.Release, Refill: g.Refill, Resize: g.Resize, Close: g.Close, Drain: g.Drain, Snapshot: g.Snapshot,
+	}
+}
+
+func releaser(p *permitgate.Permit, err error) (func(), error) {
+	if p == nil {
+		return nil, err
+	}
+	return p.Release, err
+}

@@ -1,0 +1,131 @@
+// Package call turns a gate's calls into data, which can be printed, parsed,
+// applied to the model and made on a real gate. All the checks share it.
+package call
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/permitgate/permitgate/model"
+)
+
+// A Verb is a kind of call.
+type Verb string
+
+// The verbs. Cancel and Sleep act on a context and on the clock.
+const (
+	Acquire        Verb = "acquire"
+	Try            Verb = "try"
+	Release        Verb = "release" // a permit
+	ReleaseUnits   Verb = "release-units"
+	Refill         Verb = "refill"
+	Reset          Verb = "reset"
+	ResetAvailable Verb = "reset-available"
+	Resize         Verb = "resize"
+	Close          Verb = "close"
+	Drain          Verb = "drain"
+	Snapshot       Verb = "snapshot"
+	Cancel         Verb = "cancel"
+	Sleep          Verb = "sleep"
+)
+
+var operands = map[Verb]struct{ id, n bool }{
+	Acquire: {true, true}, Try: {true, true},
+	Release: {id: true}, Drain: {id: true}, Cancel: {id: true},
+	ReleaseUnits: {n: true}, Refill: {n: true}, ResetAvailable: {n: true}, Resize: {n: true}, Sleep: {n: true},
+	Reset: {}, Close: {}, Snapshot: {},
+}
+
+// An Op is one call. Its text is like "acquire #3 2 dead &".
+type Op struct {
+	Verb    Verb
+	ID      model.ID // of this acquire, try or drain; or of the one to release or cancel
+	N       int64    // units, or milliseconds to sleep
+	Dead    bool     // its context has already ended
+	Endless bool     // its context cannot end
+	Hurry   bool     // the next call follows before the gate has come to rest
+}
+
+// MayWait reports whether the rules ever let the call block.
+func (op Op) MayWait() bool { return op.Verb == Acquire || op.Verb == Drain }
+
+// Opens reports whether the call brings in a new ID.
+func (op Op) Opens() bool { return op.MayWait() || op.Verb == Try }
+
+func (op Op) String() string {
+	text := string(op.Verb)
+	if operands[op.Verb].id {
+		text += " #" + strconv.Itoa(int(op.ID))
+	}
+	if operands[op.Verb].n {
+		text += " " + strconv.FormatInt(op.N, 10)
+	}
+	if op.Dead {
+		text += " dead"
+	}
+	if op.Endless {
+		text += " endless"
+	}
+	if op.Hurry {
+		text += " &"
+	}
+	return text
+}
+
+// Parse reads what [Op.String] wrote.
+func Parse(text string) (Op, error) {
+	words := strings.Fields(text)
+	var op Op
+	for i, word := range words {
+		switch {
+		case i == 0:
+			op.Verb = Verb(word)
+		case word == "dead":
+			op.Dead = true
+		case word == "endless":
+			op.Endless = true
+		case word == "&":
+			op.Hurry = true
+		case word[0] == '#':
+			id, _ := strconv.Atoi(word[1:])
+			op.ID = model.ID(id)
+		default:
+			op.N, _ = strconv.ParseInt(word, 10, 64)
+		}
+	}
+	// A word that was misread above, or a missing one, does not survive printing.
+	if _, known := operands[op.Verb]; !known || op.String() != strings.Join(words, " ") {
+		return Op{}, fmt.Errorf("%q is not a call", text)
+	}
+	return op, nil
+}
+
+// Apply makes the call on the model, which has no clock and ignores Sleep.
+func (op Op) Apply(g model.Gate) (model.Gate, model.Outcome) {
+	switch op.Verb {
+	case Acquire:
+		return g.Acquire(op.ID, op.N, op.Dead)
+	case Try:
+		return g.TryAcquire(op.ID, op.N)
+	case Release:
+		return g.ReleasePermit(op.ID)
+	case ReleaseUnits:
+		return g.Release(op.N)
+	case Refill:
+		return g.Refill(op.N)
+	case Reset:
+		return g.Reset()
+	case ResetAvailable:
+		return g.ResetAvailable(op.N)
+	case Resize:
+		return g.Resize(op.N)
+	case Close:
+		return g.Close()
+	case Drain:
+		return g.Drain(op.ID, op.Dead)
+	case Cancel:
+		return g.Cancel(op.ID)
+	}
+	return g, model.Outcome{}
+}
