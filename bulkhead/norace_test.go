@@ -1,0 +1,5 @@
+//go:build !race
+
+package bulkhead_test
+
+const manyCalls = 1_000_000
