@@ -1,0 +1,166 @@
+package grpcgate_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"google.golang.org/grpc/codes"
+	healthpb "google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/status"
+
+	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/bulkhead"
+	"github.com/permitgate/permitgate/contrib/grpcgate"
+)
+
+func weighing(weight int64) grpcgate.Option {
+	return grpcgate.WithWeight(func(context.Context, grpcgate.Call) int64 { return weight })
+}
+
+func TestACallHoldsItsWeightUntilItsClientDisconnects(t *testing.T) {
+	forBothMethods(t, func(t *testing.T, m method) {
+		g := must(permitgate.New(5))
+		running := serve(t, m, untilCancelled, gated(g, weighing(3))).call("a")
+		untilLoad(t, g, 3, 0)
+		running.abandon()
+		untilLoad(t, g, 0, 0)
+	})
+}
+
+func TestAQueuedCallIsServedInTurn(t *testing.T) {
+	forBothMethods(t, func(t *testing.T, m method) {
+		g, holder := fullGate()
+		queued := serve(t, m, succeed, gated(g)).call("a")
+		untilLoad(t, g, 1, 1)
+		holder.Release()
+		queued.want(codes.OK, "")
+		untilLoad(t, g, 0, 0)
+	})
+}
+
+func TestTheHandlerNeverRunsForAClientThatLeftTheQueue(t *testing.T) {
+	forBothMethods(t, func(t *testing.T, m method) {
+		g, holder := fullGate()
+		queued := serve(t, m, forbidden(t), gated(g)).call("a")
+		untilLoad(t, g, 1, 1)
+		queued.abandon()
+		untilLoad(t, g, 1, 0)
+		holder.Release()
+		untilLoad(t, g, 0, 0)
+	})
+}
+
+func TestThePermitComesBackWhenTheHandlerPanics(t *testing.T) {
+	recovery := around(func(ctx context.Context, next work) (err error) {
+		defer func() { err = status.Errorf(codes.Aborted, "recovered %v", recover()) }()
+		return next(ctx)
+	})
+	forBothMethods(t, func(t *testing.T, m method) {
+		g, b := must(permitgate.New(1)), must(bulkhead.NewKeyed(1))
+		buggy := func(context.Context) error { panic("bug") }
+		serve(t, m, buggy, recovery, gated(g), perTenant(b)).call("a").want(codes.Aborted, "recovered bug")
+		untilLoad(t, g, 0, 0)
+		untilTenantLoad(t, b, 0)
+	})
+}
+
+func TestThePermitComesBackWhenAnInnerInterceptorFails(t *testing.T) {
+	deny := around(func(context.Context, work) error { return status.Error(codes.PermissionDenied, "no") })
+	forBothMethods(t, func(t *testing.T, m method) {
+		g := must(permitgate.New(1))
+		serve(t, m, forbidden(t), gated(g), deny).call("a").want(codes.PermissionDenied, "no")
+		untilLoad(t, g, 0, 0)
+	})
+}
+
+func TestAHandlersOwnErrorIsLeftAlone(t *testing.T) {
+	forBothMethods(t, func(t *testing.T, m method) {
+		failing := func(context.Context) error { return permitgate.ErrClosed }
+		serve(t, m, failing, gated(must(permitgate.New(1)))).call("a").want(codes.Unknown, permitgate.ErrClosed.Error())
+	})
+}
+
+func TestAnExemptCallNeedsNoPermit(t *testing.T) {
+	probes := grpcgate.WithExempt(func(ctx context.Context, call grpcgate.Call) bool { return tenantOf(ctx, call) == "probe" })
+	forBothMethods(t, func(t *testing.T, m method) {
+		g, _ := fullGate()
+		g.Close()
+		s := serve(t, m, func(ctx context.Context) error { grpcgate.Release(ctx); return nil }, gated(g, probes))
+		s.call("probe").want(codes.OK, "")
+		s.call("a").want(codes.Unavailable, permitgate.ErrClosed.Error())
+		untilLoad(t, g, 1, 0)
+	})
+}
+
+func TestOptionsAreToldWhichCallItIs(t *testing.T) {
+	describe := grpcgate.WithRefusal(func(_ context.Context, call grpcgate.Call, _ error) error {
+		message, _ := call.Request.(*healthpb.HealthCheckRequest)
+		return status.Errorf(codes.Aborted, "%s %v %q", call.FullMethod, call.Stream, message.GetService())
+	})
+	refusing := gated(must(permitgate.New(1)), weighing(2), describe)
+	serve(t, unary, forbidden(t), refusing).call("a").want(codes.Aborted, `/grpc.health.v1.Health/Check false "orders"`)
+	serve(t, streaming, forbidden(t), refusing).call("a").want(codes.Aborted, `/grpc.health.v1.Health/Watch true ""`)
+}
+
+func TestABusyTenantLeavesTheOthersServed(t *testing.T) {
+	forBothMethods(t, func(t *testing.T, m method) {
+		b := must(bulkhead.NewKeyed(1, bulkhead.WithQueueCapacity(0), bulkhead.WithMaxKeys(2)))
+		s := serve(t, m, untilCancelled, perTenant(b))
+		noisy := s.call("noisy")
+		untilTenantLoad(t, b, 1)
+		s.call("noisy").want(codes.ResourceExhausted, overloaded)
+		quiet := s.call("quiet")
+		untilTenantLoad(t, b, 2)
+		s.call("one key too many").want(codes.ResourceExhausted, overloaded)
+		noisy.abandon()
+		quiet.abandon()
+		untilTenantLoad(t, b, 0)
+	})
+}
+
+func TestReleaseFreesEveryEnclosingInterceptorOnce(t *testing.T) {
+	forBothMethods(t, func(t *testing.T, m method) {
+		g, b := must(permitgate.New(2)), must(bulkhead.NewKeyed(1))
+		must(g.TryAcquire()) // a second release would free this unit
+		released := make(chan struct{}, 2)
+		s := serve(t, m, func(ctx context.Context) error {
+			grpcgate.Release(ctx)
+			grpcgate.Release(ctx)
+			released <- struct{}{}
+			return untilCancelled(ctx)
+		}, gated(g), perTenant(b))
+
+		first, second := s.call("a"), s.call("a")
+		eventually(t, "both calls running at once", func() bool { return len(released) == 2 })
+		untilTenantLoad(t, b, 0)
+		first.abandon()
+		second.abandon()
+		s.server.Stop() // waits for the handlers
+		untilLoad(t, g, 1, 0)
+	})
+}
+
+func TestNilArgumentsPanicAtOnceAndByName(t *testing.T) {
+	g, b := must(permitgate.New(1)), must(bulkhead.NewKeyed(1))
+	for want, build := range map[string]func(){
+		"the gate is nil":              func() { gated(nil) },
+		"the bulkhead is nil":          func() { perTenant(nil) },
+		"the key function is nil":      func() { grpcgate.StreamBulkheadInterceptor(b, nil) },
+		"option 1 of 1 is nil":         func() { gated(g, nil) },
+		"WithWeight needs a function":  func() { gated(g, grpcgate.WithWeight(nil)) },
+		"WithExempt needs a function":  func() { gated(g, grpcgate.WithExempt(nil)) },
+		"WithRefusal needs a function": func() { gated(g, grpcgate.WithRefusal(nil)) },
+	} {
+		t.Run(want, func(t *testing.T) {
+			defer func() {
+				if err, _ := recover().(error); !errors.Is(err, permitgate.ErrInvalidConfig) || !strings.Contains(fmt.Sprint(err), want) {
+					t.Errorf("got %v, want a panic that says so", err)
+				}
+			}()
+			build()
+		})
+	}
+}

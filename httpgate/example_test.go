@@ -1,0 +1,73 @@
+package httpgate_test
+
+import (
+	"errors"
+	"fmt"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"time"
+
+	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/bulkhead"
+	"github.com/permitgate/permitgate/httpgate"
+)
+
+func ExampleMiddleware() {
+	gate, err := permitgate.New(64, permitgate.WithQueueCapacity(128), permitgate.WithMaxWait(100*time.Millisecond))
+	if err != nil {
+		log.Fatal(err)
+	}
+	limit := httpgate.Middleware(gate, httpgate.WithExempt(func(r *http.Request) bool { return r.URL.Path == "/healthz" }))
+	handler := limit(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") }))
+
+	gate.Close() // shutting down
+	for _, path := range []string{"/orders", "/healthz"} {
+		response := httptest.NewRecorder()
+		handler.ServeHTTP(response, httptest.NewRequest(http.MethodGet, path, nil))
+		fmt.Printf("%s %d %q\n", path, response.Code, response.Header().Get("Retry-After"))
+	}
+	// Output:
+	// /orders 503 "1"
+	// /healthz 200 ""
+}
+
+func ExampleBulkheadMiddleware() {
+	tenants, err := bulkhead.NewKeyed(8, bulkhead.WithTotal(64))
+	if err != nil {
+		log.Fatal(err)
+	}
+	limit := httpgate.BulkheadMiddleware(tenants, func(r *http.Request) string { return r.PathValue("tenant") })
+	mux := http.NewServeMux()
+	mux.Handle("/{tenant}/events", limit(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		fmt.Println("loading history for", tenants.Partitions()[0].Key)
+		httpgate.Release(r.Context())
+		fmt.Println("streaming with", tenants.Snapshot().Active, "units")
+	})))
+
+	mux.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/acme/events", nil))
+	// Output:
+	// loading history for acme
+	// streaming with 0 units
+}
+
+func ExampleTransport() {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") }))
+	defer server.Close()
+	gate, err := permitgate.New(1, permitgate.WithQueueCapacity(0))
+	if err != nil {
+		log.Fatal(err)
+	}
+	client := &http.Client{Transport: httpgate.Transport(gate, nil)}
+
+	first, err := client.Get(server.URL)
+	if err != nil {
+		log.Fatal(err)
+	}
+	_, err = client.Get(server.URL) //nolint:bodyclose // it is refused, so there is no body
+	fmt.Println("refused while the first is open:", errors.Is(err, permitgate.ErrOverloaded))
+	fmt.Println(first.Body.Close(), gate.Active())
+	// Output:
+	// refused while the first is open: true
+	// <nil> 0
+}

@@ -1,0 +1,236 @@
+package httpgate_test
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"mime/multipart"
+	"net/http"
+	"os"
+	"runtime"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/bulkhead"
+	"github.com/permitgate/permitgate/httpgate"
+)
+
+func newBulkhead(t *testing.T, opts ...bulkhead.Option) *bulkhead.Bulkhead {
+	b, err := bulkhead.NewKeyed(1, opts...)
+	check(t, err)
+	return b
+}
+
+func byPath(r *http.Request) string { return r.URL.Path }
+
+func TestAHandlerRunsUnderItsWeight(t *testing.T) {
+	g := newGate(t, 10)
+	report := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, g.Active()) })
+	http1(t, httpgate.Middleware(g)(report)).get("/").want(t, http.StatusOK, "1")
+	untilIdle(t, g)
+	byLength := httpgate.WithWeight(func(r *http.Request) int64 { return int64(len(r.URL.Path)) })
+	http1(t, httpgate.Middleware(g, byLength)(report)).get("/abcd").want(t, http.StatusOK, "5")
+	untilIdle(t, g)
+}
+
+func TestAQueuedRequestIsServedInTurn(t *testing.T) {
+	g, holder := fullGate(t)
+	queued := http1(t, httpgate.Middleware(g)(okHandler)).startGet("/")
+	untilPending(t, g, 1)
+	holder.Release()
+	(<-queued).want(t, http.StatusOK, "ok")
+}
+
+func TestThePermitComesBackHoweverTheHandlerFails(t *testing.T) {
+	overBothProtocols(t, func(t *testing.T, serve protocol) {
+		for name, fail := range map[string]http.HandlerFunc{
+			"panic":  func(http.ResponseWriter, *http.Request) { panic("bug") },
+			"abort":  func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
+			"Goexit": func(http.ResponseWriter, *http.Request) { runtime.Goexit() },
+			"error":  http.NotFound,
+		} {
+			g, b := newGate(t, 1), newBulkhead(t)
+			got := serve(t, httpgate.Middleware(g)(httpgate.BulkheadMiddleware(b, byPath)(fail))).get("/")
+			if got.status == http.StatusOK {
+				t.Errorf("%s: the failure was swallowed", name)
+			}
+			untilIdle(t, g)
+			untilIdle(t, b)
+		}
+	})
+}
+
+func TestThePermitComesBackWhenAnInnerMiddlewareRefuses(t *testing.T) {
+	outer, inner := newGate(t, 1), newGate(t, 1)
+	inner.Close()
+	s := http1(t, httpgate.Middleware(outer)(httpgate.Middleware(inner)(mustNotRun(t))))
+	s.get("/").wantRefusal(t, http.StatusServiceUnavailable, "1")
+	untilIdle(t, outer)
+}
+
+func TestAFlushingHandlerHoldsItsPermitUntilItsClientDisconnects(t *testing.T) {
+	overBothProtocols(t, func(t *testing.T, serve protocol) {
+		g := newGate(t, 1)
+		body, leave := serve(t, httpgate.Middleware(g)(http.HandlerFunc(streamUntilLeft))).open("/")
+		wantRead(t, body, "hello")
+		wantActive(t, g, 1)
+		leave()
+		untilIdle(t, g)
+	})
+}
+
+func TestAHijackingHandlerHoldsItsPermitUntilItReturns(t *testing.T) {
+	g := newGate(t, 1)
+	conn, _ := http1(t, httpgate.Middleware(g)(http.HandlerFunc(switchToEcho))).upgrade()
+	wantEcho(t, conn)
+	wantActive(t, g, 1)
+	check(t, conn.Close())
+	untilIdle(t, g)
+}
+
+func TestTheHandlerNeverRunsForAClientThatLeftTheQueue(t *testing.T) {
+	overBothProtocols(t, func(t *testing.T, serve protocol) {
+		g, holder := fullGate(t)
+		s := serve(t, httpgate.Middleware(g)(mustNotRun(t)))
+		for _, size := range []int{0, 1, 64 << 10} {
+			method := http.MethodPost
+			if size == 0 {
+				method = http.MethodGet
+			}
+			r, leave := s.request(method, "/", strings.NewReader(strings.Repeat("x", size)))
+			replies := s.send(r)
+			untilPending(t, g, 1)
+			leave()
+			<-replies
+			untilPending(t, g, 0)
+		}
+		holder.Release()
+		untilIdle(t, g)
+	})
+}
+
+func TestAnExemptRequestNeedsNoPermit(t *testing.T) {
+	g, _ := fullGate(t, permitgate.WithQueueCapacity(0))
+	health := httpgate.WithExempt(func(r *http.Request) bool { return r.URL.Path == "/healthz" })
+	s := http1(t, httpgate.Middleware(g, health)(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		httpgate.Release(r.Context()) // has nothing to release
+		answerOK(w, r)
+	})))
+	s.get("/").wantRefusal(t, http.StatusServiceUnavailable, "1")
+	s.get("/healthz").want(t, http.StatusOK, "ok")
+	g.Close()
+	s.get("/healthz").want(t, http.StatusOK, "ok")
+	wantActive(t, g, 1)
+}
+
+func TestABusyTenantLeavesTheOthersServed(t *testing.T) {
+	b := newBulkhead(t, bulkhead.WithQueueCapacity(0), bulkhead.WithMaxKeys(2))
+	s := http1(t, httpgate.BulkheadMiddleware(b, byPath)(http.HandlerFunc(streamUntilLeft)))
+	_, leaveFirst := s.open("/noisy")
+	s.get("/noisy").wantRefusal(t, http.StatusServiceUnavailable, "1")
+	quiet, leaveSecond := s.open("/quiet")
+	wantRead(t, quiet, "hello")
+	s.get("/one-key-too-many").wantRefusal(t, http.StatusServiceUnavailable, "1")
+	leaveFirst()
+	leaveSecond()
+	untilIdle(t, b)
+}
+
+func TestReleaseFreesEveryEnclosingMiddlewareOnce(t *testing.T) {
+	g, b := newGate(t, 2), newBulkhead(t)
+	_, err := g.TryAcquire() // a second release would free this unit
+	check(t, err)
+	skipped := httpgate.Middleware(g, httpgate.WithExempt(func(*http.Request) bool { return true }))
+	s := http1(t, httpgate.Middleware(g)(httpgate.BulkheadMiddleware(b, byPath)(skipped(
+		http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			httpgate.Release(r.Context())
+			httpgate.Release(r.Context())
+			streamUntilLeft(w, r)
+		})))))
+
+	_, leaveFirst := s.open("/events")
+	_, leaveSecond := s.open("/events") // fits only because the first has released
+	wantActive(t, g, 1)
+	untilIdle(t, b)
+	leaveFirst()
+	leaveSecond()
+	s.Close() // waits for the handlers
+	wantActive(t, g, 1)
+}
+
+func TestAnObserverSeesOneEventForEachRequest(t *testing.T) {
+	var admitted, refused atomic.Int64
+	g, holder := fullGate(t, permitgate.WithObserver(permitgate.Observer{
+		OnAdmit:  func(permitgate.AdmitEvent) { admitted.Add(1) },
+		OnRefuse: func(permitgate.RefuseEvent) { refused.Add(1) },
+	}))
+	queued := http1(t, httpgate.Middleware(g)(okHandler)).startGet("/")
+	untilPending(t, g, 1)
+	holder.Release()
+	<-queued
+	if admitted.Load() != 2 || refused.Load() != 0 {
+		t.Errorf("%d admitted and %d refused, want the holder and the request alone", admitted.Load(), refused.Load())
+	}
+}
+
+func TestTheFilesOfAnUploadAreStillRemoved(t *testing.T) {
+	directory := t.TempDir()
+	t.Setenv("TMPDIR", directory)
+	files := func() int {
+		entries, _ := os.ReadDir(directory)
+		return len(entries)
+	}
+	var upload bytes.Buffer
+	form := multipart.NewWriter(&upload)
+	file, err := form.CreateFormFile("file", "name")
+	check(t, err)
+	_, err = io.WriteString(file, "more than fits in memory")
+	check(t, errors.Join(err, form.Close()))
+
+	s := http1(t, httpgate.Middleware(newGate(t, 1))(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprint(w, r.ParseMultipartForm(1), files())
+	})))
+	r, _ := s.request(http.MethodPost, "/", &upload)
+	r.Header.Set("Content-Type", form.FormDataContentType())
+	s.do(r).want(t, http.StatusOK, "<nil> 1")
+	until(t, "the file is removed", func() bool { return files() == 0 })
+}
+
+func TestBadArgumentsPanicAtOnceAndByName(t *testing.T) {
+	g := newGate(t, 1)
+	with := func(opts ...httpgate.Option) func() { return func() { httpgate.Middleware(g, opts...) } }
+	transport := func(opt httpgate.Option) func() { return func() { httpgate.Transport(g, nil, opt) } }
+	for _, test := range []struct {
+		want  string
+		build func()
+	}{
+		{"the gate is nil", func() { httpgate.Middleware(nil) }},
+		{"the gate is nil", func() { httpgate.Transport(nil, nil) }},
+		{"the bulkhead is nil", func() { httpgate.BulkheadMiddleware(nil, byPath) }},
+		{"the key function is nil", func() { httpgate.BulkheadMiddleware(newBulkhead(t), nil) }},
+		{"the handler is nil", func() { httpgate.Middleware(g)(nil) }},
+		{"option 1 of 1 is nil", with(nil)},
+		{"WithWeight needs a function", with(httpgate.WithWeight(nil))},
+		{"WithExempt needs a function", with(httpgate.WithExempt(nil))},
+		{"WithRefusal needs a function", with(httpgate.WithRefusal(nil))},
+		{"WithRetryAfter must not be negative, got -1ns", with(httpgate.WithRetryAfter(-1))},
+		{"WithReadAhead must not be negative, got -1", with(httpgate.WithReadAhead(-1))},
+		{"WithRetryAfter is for a middleware", transport(httpgate.WithRetryAfter(0))},
+		{"WithReadAhead is for a middleware", transport(httpgate.WithReadAhead(0))},
+		{"WithRefusal is for a middleware", transport(httpgate.WithRefusal(degrade))},
+	} {
+		err, _ := recovered(test.build).(error)
+		if !errors.Is(err, permitgate.ErrInvalidConfig) || !strings.Contains(err.Error(), test.want) {
+			t.Errorf("got %v, want a panic that says %q", err, test.want)
+		}
+	}
+}
+
+func recovered(fn func()) (value any) {
+	defer func() { value = recover() }()
+	fn()
+	return nil
+}

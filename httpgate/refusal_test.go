@@ -1,0 +1,104 @@
+package httpgate_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/bulkhead"
+	"github.com/permitgate/permitgate/httpgate"
+)
+
+func weighing(weight int64) httpgate.Option {
+	return httpgate.WithWeight(func(*http.Request) int64 { return weight })
+}
+
+func TestEachRefusalHasItsStatusAndEchoesNothing(t *testing.T) {
+	noQueue, _ := fullGate(t, permitgate.WithQueueCapacity(0))
+	shortWait, _ := fullGate(t, permitgate.WithMaxWait(time.Nanosecond))
+	closed, off, idle := newGate(t, 1), newGate(t, 1), newGate(t, 1)
+	closed.Close()
+	check(t, off.Resize(0))
+	misplaced, err := bulkhead.New(1, 1, bulkhead.WithPartitioner(func(string) int { return 7 }))
+	check(t, err)
+
+	for name, test := range map[string]struct {
+		limit      func(http.Handler) http.Handler
+		status     int
+		retryAfter string
+	}{
+		"queue full":      {httpgate.Middleware(noQueue), 503, "1"},
+		"max wait":        {httpgate.Middleware(shortWait), 503, "1"},
+		"switched off":    {httpgate.Middleware(off), 503, "1"},
+		"closed":          {httpgate.Middleware(closed), 503, "1"},
+		"too heavy":       {httpgate.Middleware(idle, weighing(2)), 413, ""},
+		"tenant's weight": {httpgate.BulkheadMiddleware(newBulkhead(t), byPath, weighing(2)), 413, ""},
+		"zero weight":     {httpgate.Middleware(idle, weighing(0)), 500, ""},
+		"negative weight": {httpgate.Middleware(idle, weighing(-1)), 500, ""},
+		"bad partitioner": {httpgate.BulkheadMiddleware(misplaced, byPath), 500, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			http1(t, test.limit(mustNotRun(t))).get("/%3Cscript%3E?q=%0D%0AX:y").wantRefusal(t, test.status, test.retryAfter)
+		})
+	}
+}
+
+func TestAResetIsA503WhateverItsReason(t *testing.T) {
+	g, _ := fullGate(t)
+	s := http1(t, httpgate.Middleware(g)(mustNotRun(t)))
+	for _, cause := range []error{
+		errors.New("plain"), context.Canceled, permitgate.ErrOverloaded, permitgate.ErrTooHeavy, permitgate.ErrInvalidWeight,
+	} {
+		queued := s.startGet("/")
+		untilPending(t, g, 1)
+		check(t, g.Reset(permitgate.WithReason(fmt.Errorf("secret: %w", cause))))
+		(<-queued).wantRefusal(t, http.StatusServiceUnavailable, "1")
+	}
+}
+
+func TestAContextEndedByTheServerIsNotAnEmpty200(t *testing.T) {
+	g, _ := fullGate(t)
+	limited := httpgate.Middleware(g)(mustNotRun(t))
+	s := http1(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithTimeout(r.Context(), time.Millisecond)
+		defer cancel()
+		if r.URL.Path == "/cancelled" {
+			cancel()
+		}
+		limited.ServeHTTP(w, r.WithContext(ctx))
+	}))
+	s.get("/deadline").wantRefusal(t, http.StatusServiceUnavailable, "1")
+	s.get("/cancelled").wantRefusal(t, http.StatusServiceUnavailable, "1")
+}
+
+func TestRetryAfterIsRoundedUpToSeconds(t *testing.T) {
+	g := newGate(t, 1)
+	g.Close()
+	for d, want := range map[time.Duration]string{
+		0: "", 1: "1", time.Second: "1", time.Second + 1: "2", time.Minute: "60", math.MaxInt64: "9223372037",
+	} {
+		s := http1(t, httpgate.Middleware(g, httpgate.WithRetryAfter(d))(mustNotRun(t)))
+		s.get("/").wantRefusal(t, http.StatusServiceUnavailable, want)
+	}
+}
+
+func degrade(w http.ResponseWriter, r *http.Request, err error) {
+	fmt.Fprintf(w, "%s %v %d", r.URL.Path, errors.Is(err, permitgate.ErrQueueFull), httpgate.Status(err))
+}
+
+func TestTheRefusalCanBeReplaced(t *testing.T) {
+	g, _ := fullGate(t, permitgate.WithQueueCapacity(0))
+	for retryAfter, opts := range map[string][]httpgate.Option{
+		"":  {httpgate.WithRefusal(degrade)},
+		"5": {httpgate.WithRefusal(degrade), httpgate.WithRetryAfter(5 * time.Second)},
+	} {
+		got := http1(t, httpgate.Middleware(g, opts...)(mustNotRun(t))).get("/stale")
+		got.want(t, http.StatusOK, "/stale true 503")
+		got.wantRetryAfter(t, retryAfter)
+	}
+}
