@@ -7,14 +7,14 @@ import (
 	"net/http"
 )
 
-// A loopback is a server on a free local port, with a client for it.
+// A loopback is a server on a free local port, with a connection to it.
 //
 // They speak HTTP/2, so all requests share one connection. With HTTP/1 each
 // request in flight would take two open files, and each timeout a fresh port.
 type loopback struct {
 	url    string
 	server *http.Server
-	client *http.Client
+	conn   *http.ClientConn
 }
 
 func serve(handler http.Handler) (*loopback, error) {
@@ -28,9 +28,15 @@ func serve(handler http.Handler) (*loopback, error) {
 		url: "http://" + listener.Addr().String(),
 		// Enough streams that the connection is never the limit.
 		server: &http.Server{Handler: handler, Protocols: &protocols, HTTP2: &http.HTTP2Config{MaxConcurrentStreams: maxRate}},
-		client: &http.Client{Transport: &http.Transport{Protocols: &protocols, MaxConnsPerHost: 1}},
 	}
 	go func() { _ = l.server.Serve(listener) }() // a failure shows in the requests
+
+	// Not a Client, whose pool may dial more connections in a burst.
+	transport := http.Transport{Protocols: &protocols}
+	if l.conn, err = transport.NewClientConn(context.Background(), "http", listener.Addr().String()); err != nil {
+		_ = l.server.Close()
+		return nil, err
+	}
 	return l, nil
 }
 
@@ -40,7 +46,7 @@ func (l *loopback) get(ctx context.Context) (status int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	reply, err := l.client.Do(request)
+	reply, err := l.conn.RoundTrip(request)
 	if err != nil {
 		return 0, err
 	}
@@ -50,6 +56,6 @@ func (l *loopback) get(ctx context.Context) (status int, err error) {
 }
 
 func (l *loopback) close() {
-	l.client.CloseIdleConnections()
+	_ = l.conn.Close()
 	_ = l.server.Close()
 }
