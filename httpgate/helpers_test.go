@@ -82,17 +82,17 @@ type site struct {
 type protocol func(*testing.T, http.Handler) site
 
 func http1(t *testing.T, h http.Handler) site {
-	return serve(t, h, (*http.Protocols).SetHTTP1)
+	return serve(t, h, (*http.Protocols).SetHTTP1, nil)
 }
 
 func http2(t *testing.T, h http.Handler) site {
-	return serve(t, h, (*http.Protocols).SetUnencryptedHTTP2)
+	return serve(t, h, (*http.Protocols).SetUnencryptedHTTP2, nil)
 }
 
-func serve(t *testing.T, h http.Handler, enable func(*http.Protocols, bool)) site {
+func serve(t *testing.T, h http.Handler, enable func(*http.Protocols, bool), buffers *http.HTTP2Config) site {
 	server := httptest.NewUnstartedServer(h)
 	server.Config.ErrorLog = log.New(io.Discard, "", 0) // some handlers panic on purpose
-	server.Config.Protocols = new(http.Protocols)
+	server.Config.Protocols, server.Config.HTTP2 = new(http.Protocols), buffers
 	enable(server.Config.Protocols, true)
 	server.Start()
 	transport := server.Client().Transport.(*http.Transport)

@@ -72,17 +72,19 @@ func WithRetryAfter(d time.Duration) Option {
 	}
 }
 
-// WithReadAhead sets the size of the largest HTTP/1 request body that is read
-// into memory before the request asks for its permit. The default is 64 KiB, and
-// 0 reads none.
+// WithReadAhead sets the size of the largest request body that is read into
+// memory before the request asks for its permit. The default is 64 KiB, and 0
+// reads none. The read is bounded in time by the server's ReadTimeout, and not
+// by the max wait or a deadline that the handler sets later.
 //
-// An HTTP/1 server notices that a client has left only once the body has been
-// read. So a request whose body is larger, is of unknown length or awaits
-// "100 Continue" stays queued after its client leaves, and its handler runs.
-// HTTP/2 has no such limit.
+// A body that is larger, is of unknown length or awaits HTTP/1's "100 Continue"
+// stays unread while its request waits, which has a price:
 //
-// The read is bounded in time by the server's ReadTimeout, and not by a deadline
-// that the handler sets later.
+//   - An HTTP/1 server does not notice that the client has left, so the request
+//     stays queued and its handler runs.
+//   - Over HTTP/2 it takes up its connection's flow-control window, which can
+//     stall the uploads of admitted requests until the wait ends. Bound the wait,
+//     or size the buffers in [http.HTTP2Config] so that all streams fit.
 func WithReadAhead(bytes int64) Option {
 	return func(c *config) {
 		admission.Require(bytes >= 0, "WithReadAhead must not be negative, got %d", bytes)

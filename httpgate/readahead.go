@@ -8,14 +8,14 @@ import (
 
 // readAhead returns r, or a copy of it whose body has been read into memory.
 // An HTTP/1 server starts to watch the connection when the body ends, so without
-// this a queued POST's context would outlive its client.
+// this a queued POST's context would outlive its client. Over HTTP/2, queued
+// bodies would fill the connection's window and shut out an admitted request's.
 //
 // A body of unknown length may be a stream that waits for the response, and
 // reading one that awaits "100 Continue" would invite it before it is admitted.
 func readAhead(r *http.Request, limit int64) *http.Request {
 	_, already := r.Body.(*replayedBody)
-	if already || r.Body == nil || r.ProtoMajor != 1 ||
-		r.ContentLength <= 0 || r.ContentLength > limit || r.Header.Get("Expect") != "" {
+	if already || r.Body == nil || r.ContentLength <= 0 || r.ContentLength > limit || r.Header.Get("Expect") != "" {
 		return r
 	}
 	// The buffer grows as bytes arrive, so merely declaring a length costs nothing.

@@ -125,3 +125,44 @@ func TestARefusedRequestIsNotInvitedToSendItsBody(t *testing.T) {
 	trace := &httptrace.ClientTrace{Got100Continue: func() { t.Error("the server sent 100 Continue") }}
 	s.do(r.WithContext(httptrace.WithClientTrace(r.Context(), trace))).wantRefusal(t, http.StatusServiceUnavailable, "1")
 }
+
+// Unread bodies use up the flow-control window that a connection's requests
+// share, and the first in the queue may be the one whose body is shut out.
+func TestOverHTTP2QueuedBodiesDoNotStallTheAdmittedRequest(t *testing.T) {
+	t.Run("read ahead", func(t *testing.T) { uploadBehindOthers(t, 64<<10, nil) })
+	t.Run("too large, with the buffers that the guide gives", func(t *testing.T) {
+		uploadBehindOthers(t, 128<<10, &http.HTTP2Config{
+			MaxConcurrentStreams: 32, MaxReceiveBufferPerStream: 64 << 10, MaxReceiveBufferPerConnection: 3 << 20,
+		})
+	})
+}
+
+func uploadBehindOthers(t *testing.T, size int, buffers *http.HTTP2Config) {
+	const others = 24 // more than fit the default window of 1 MiB
+	g, holder := fullGate(t)
+	arrived := make(chan struct{}, 2+others)
+	s := serve(t, httpgate.Middleware(g, httpgate.WithExempt(func(r *http.Request) bool {
+		arrived <- struct{}{}
+		return r.Method == http.MethodGet
+	}))(echoBody), (*http.Protocols).SetUnencryptedHTTP2, buffers)
+	s.get("/").want(t, http.StatusOK, "") // opens the one connection
+
+	body := strings.Repeat("x", size)
+	late, upload := io.Pipe()
+	first, _ := s.request(http.MethodPost, "/", late)
+	first.ContentLength = int64(size)
+	replies := []<-chan reply{s.send(first)}
+	until(t, "the first has arrived", func() bool { return len(arrived) == 2 })
+	for range others {
+		r, _ := s.request(http.MethodPost, "/", strings.NewReader(body))
+		replies = append(replies, s.send(r))
+	}
+	until(t, "the others are queued", func() bool { return g.Pending() >= others })
+
+	holder.Release()
+	_, err := io.WriteString(upload, body)
+	check(t, errors.Join(err, upload.Close()))
+	for _, queued := range replies {
+		(<-queued).want(t, http.StatusOK, body)
+	}
+}
