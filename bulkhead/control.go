@@ -9,8 +9,9 @@ import (
 
 // Reset fails every waiting call with an error that matches
 // [permitgate.ErrReset] and the reason, which may be nil. A call that starts
-// while Reset runs may be failed too. Holders keep their units, and the
-// bulkhead stays usable. On a closed one it returns [permitgate.ErrClosed].
+// while Reset runs may be failed too, and with a total so may one that has its
+// grant but has yet to wake. Holders keep their units, and the bulkhead stays
+// usable. On a closed one it returns [permitgate.ErrClosed].
 func (b *Bulkhead) Reset(reason error) error {
 	if b.closed.Load() {
 		return permitgate.ErrClosed

@@ -27,14 +27,14 @@ func (b *Bulkhead) observe(c call, key string, p *Permit) (*Permit, error) {
 
 	undelivered := p
 	defer func() { undelivered.Release() }() // if an observer panics, the caller never has p
-	for _, o := range b.watchers {
+	b.watchers.each(func(o permitgate.Observer) {
 		switch {
 		case err == nil && o.OnAdmit != nil:
 			o.OnAdmit(permitgate.AdmitEvent{Weight: c.weight, Wait: wait})
 		case err != nil && o.OnRefuse != nil:
 			o.OnRefuse(permitgate.RefuseEvent{Weight: c.weight, Wait: wait, Err: err})
 		}
-	}
+	})
 	undelivered = nil
 	if err != nil {
 		return nil, err
@@ -44,9 +44,18 @@ func (b *Bulkhead) observe(c call, key string, p *Permit) (*Permit, error) {
 
 func (all watchers) released(p *Permit) {
 	hold := time.Since(p.admitted)
-	for _, o := range all {
+	all.each(func(o permitgate.Observer) {
 		if o.OnRelease != nil {
 			o.OnRelease(permitgate.ReleaseEvent{Weight: p.weight, Hold: hold})
 		}
+	})
+}
+
+// each goes on after a panic, so that no observer sees a release without its
+// admission, or the reverse, because of another's fault.
+func (all watchers) each(tell func(permitgate.Observer)) {
+	if len(all) > 0 {
+		defer all[1:].each(tell)
+		tell(all[0])
 	}
 }

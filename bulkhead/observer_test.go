@@ -80,13 +80,20 @@ func TestAPanickingObserverLeaksNothing(t *testing.T) {
 			{OnRelease: func(permitgate.ReleaseEvent) { panic("release") }},
 			{OnRefuse: func(permitgate.RefuseEvent) { panic("refuse") }},
 		} {
-			b := build(t, 1, bulkhead.WithObserver(o))
+			var unreleased int
+			b := build(t, 1, bulkhead.WithObserver(o), bulkhead.WithObserver(permitgate.Observer{
+				OnAdmit:   func(permitgate.AdmitEvent) { unreleased++ },
+				OnRelease: func(permitgate.ReleaseEvent) { unreleased-- },
+			}))
 			wantPanic(t, func() {
 				permit, _ := b.TryAcquire("a")
 				defer permit.Release()
 				_, _ = b.TryAcquire("a")
 			})
 			wantIdle(t, b)
+			if unreleased != 0 {
+				t.Errorf("the next observer counts %d permits out", unreleased)
+			}
 		}
 	})
 }

@@ -65,7 +65,7 @@ func TestMaxWaitEndsAWaitForThePartition(t *testing.T) {
 		waiter := start(b, "a", 1)
 		time.Sleep(time.Second - 1)
 		waiter.waits(t)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		waiter.returns(t, permitgate.ErrWaitTimeout)
 		holder.Release()
 		wantIdle(t, b)
@@ -89,7 +89,7 @@ func TestOneMaxWaitCoversBothStages(t *testing.T) {
 		first.Release()
 		time.Sleep(3*time.Second - 1)
 		waiter.waits(t)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		if waiter.returns(t, permitgate.ErrWaitTimeout); errors.Is(waiter.err, context.DeadlineExceeded) {
 			t.Errorf("the timeout passes for the context's: %v", waiter.err)
 		}
@@ -113,7 +113,7 @@ func TestAGrantBeatsTheMaxWait(t *testing.T) {
 	})
 }
 
-func TestTheMaxWaitDoesNotLimitTheWork(t *testing.T) {
+func TestAfterAWaitTheWorkRunsUnderTheCallersOwnContext(t *testing.T) {
 	inBubbles(t, allKinds, func(t *testing.T, build maker) {
 		b := build(t, 1, bulkhead.WithMaxWait(time.Second))
 		time.AfterFunc(time.Millisecond, hold(t, b, "a", 1).Release)
