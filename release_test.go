@@ -50,6 +50,26 @@ func TestRule08PermitReleasesOnceFromManyGoroutines(t *testing.T) {
 	})
 }
 
+// Serving a waiter out of turn is the slowest release, so the others overlap it.
+func TestRule08SecondReleaseReturnsOnlyOnceTheFirstHasTakenEffect(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newGate(t, 2)
+		hold(t, g, 1)
+		p := hold(t, g, 1)
+		enqueue(t, g, 2)
+		for range 100 {
+			light := enqueue(t, g, 1)
+			together(4, func(int) {
+				p.Release()
+				if pending := g.Pending(); pending != 1 {
+					t.Errorf("%d pending when a Release returned, want 1", pending)
+				}
+			})
+			p = light.succeeds(t)
+		}
+	})
+}
+
 func TestRule08DoubleAndNilReleasesLeaveAnotherHolderAlone(t *testing.T) {
 	g := newGate(t, 2)
 	a, _ := hold(t, g, 1), hold(t, g, 1)
