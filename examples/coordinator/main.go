@@ -7,6 +7,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -70,15 +71,13 @@ func run(ctx context.Context, o options) (err error) {
 	for i := range dbs {
 		db, err := scratch.CreateDatabase(ctx, o.url)
 		if err != nil {
-			return err
+			return cmp.Or(context.Cause(ctx), err)
 		}
 		defer cleanUp(db.Drop)
 		dbs[i] = db.Config
 	}
-
-	err = demo(ctx, dbs, o)
-	if err != nil && ctx.Err() != nil {
-		return context.Cause(ctx)
+	if err := demo(ctx, dbs, o); err != nil {
+		return cmp.Or(context.Cause(ctx), err)
 	}
-	return err
+	return nil
 }
