@@ -64,20 +64,11 @@ var subject = proptest.Subject{
 	},
 }
 
-func TestSlotsFollowTheRules(t *testing.T) { proptest.Check(t, subject) }
+// In your own package, this is a Test function.
+func checkSlots(t *testing.T) { proptest.Check(t, subject) }
 
-func TestACancelledWaiterLeavesItsTurnToTheNext(t *testing.T) {
-	proptest.Replay(t, subject, `
-		new 1 bypass=0
-		acquire #1 1
-		acquire #2 1
-		acquire #3 1
-		cancel #2
-		release #1 // wakes #3`)
-}
-
-// The tests above check a limiter through its adapter. This is what the adapter
-// does for them.
+// An adapter for a limiter made of a channel. Check drives it as below, with
+// thousands of calls.
 func Example() {
 	gate, _ := subject.New(proptest.Config{Capacity: 1})
 	release, _ := gate.Acquire(context.Background(), 1)

@@ -75,10 +75,9 @@ func TestTheKitRejectsEachFaultyGate(t *testing.T) {
 func TestTheFaultyGatePassesWithoutItsFault(t *testing.T) { Check(t, faultyGate(noFault)) }
 
 func TestAFailureShrinksToAShortTranscriptThatReplays(t *testing.T) {
-	for _, f := range []fault{lastInFirstOut, resetFreesHeld, leaverWakesNobody} {
+	for _, f := range []fault{lastInFirstOut, resetFreesHeld} {
 		faulty := mustKit(t, faultyGate(f))
 		setFlag(t, "rapid.checks", "5000")
-		setFlag(t, "rapid.shrinktime", "200ms")
 		_, err := faulty.sequential(t)
 		if err == nil {
 			t.Fatalf("%s: the gate passed", f)

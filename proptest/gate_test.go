@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"runtime"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -31,6 +32,21 @@ func TestTheGateEqualsTheModelCallByCall(t *testing.T) {
 	k := mustKit(t, realGate)
 	setFlag(t, "rapid.checks", "400")
 	soak(t, "SOAK_STEPS", "sequential steps", func(uint64) (int, error) { return k.sequential(t) })
+}
+
+// Random scripts meet these only in a long run: more joins, and more grants by
+// one release or by many, than the 9 bits that count them in the engine's word.
+func TestTheGateEqualsTheModelWithAThousandWaiters(t *testing.T) {
+	for _, scene := range []string{"new 1\ntry #1 1", "new 1000\ntry #1 1000"} {
+		for _, bypass := range []string{"", " bypass=0"} {
+			var transcript strings.Builder
+			transcript.WriteString(strings.Replace(scene, "\n", bypass+"\n", 1))
+			for id := 2; id < 1100; id++ {
+				fmt.Fprintf(&transcript, "\nacquire #%d 1 &", id)
+			}
+			Replay(t, realGate, transcript.String()) // which ends by releasing every permit
+		}
+	}
 }
 
 func TestTheGateIsLinearizable(t *testing.T) {
@@ -112,19 +128,21 @@ func TestDoAndTheGettersOfAnObservedGateEqualTheModel(t *testing.T) {
 }
 
 func holdInDo(ctx context.Context, g *permitgate.Gate, weight int64) (release func(), err error) {
-	entered, leave, returned := make(chan struct{}), make(chan struct{}), make(chan error, 1)
+	entered, leave, returned := make(chan struct{}), make(chan struct{}), make(chan struct{})
+	var failure error
 	go func() {
-		returned <- g.DoN(ctx, weight, func(context.Context) error {
+		defer close(returned)
+		failure = g.DoN(ctx, weight, func(context.Context) error {
 			close(entered)
 			<-leave
 			return nil
 		})
 	}()
 	select {
-	case err := <-returned:
-		return nil, err
+	case <-returned:
+		return nil, failure
 	case <-entered:
-		return sync.OnceFunc(func() { close(leave); _ = <-returned }), nil
+		return sync.OnceFunc(func() { close(leave); <-returned }), nil
 	}
 }
 

@@ -39,17 +39,24 @@ func (k *kit) sequential(t *testing.T) (steps int, err error) {
 // dropping a draw changes what the later ones mean.
 func (k *kit) prune(t *testing.T, s *script, failure error) error {
 	ops := s.ops()
-	for span := len(ops); span > 0; span = min(span-1, span*2/3) {
-		for at := len(ops) - span; at >= 0; at = min(at, len(ops)) - span {
-			shorter, ok := k.rewrite(s.config, slices.Concat(ops[:at], ops[at+span:]))
-			if !ok {
-				continue
-			}
-			kept := shorter.ops()
-			shorter.finish()
-			if err := k.play(t, shorter); err != nil {
+	try := func(candidate []call.Op) {
+		if simpler, ok := k.rewrite(s.config, candidate); ok {
+			kept := simpler.ops()
+			simpler.finish()
+			if err := k.play(t, simpler); err != nil {
 				ops, failure = kept, err
 			}
+		}
+	}
+
+	unhurried := slices.Clone(ops)
+	for i := range unhurried {
+		unhurried[i].Hurry = false
+	}
+	try(unhurried)
+	for span := len(ops); span > 0; span = min(span-1, span*2/3) {
+		for at := len(ops) - span; at >= 0; at = min(at, len(ops)) - span {
+			try(slices.Concat(ops[:at], ops[at+span:]))
 		}
 	}
 	return failure

@@ -11,7 +11,8 @@ export SOAK_LAWS=${SOAK_LAWS:-200000}
 export SOAK_HISTORIES=${SOAK_HISTORIES:-200000}
 export SOAK_HAMMER=${SOAK_HAMMER:-5000000}
 preemptions=${SOAK_PREEMPTIONS:-2}
-samples=${SOAK_SAMPLES:-5000}
+samples=${SOAK_SAMPLES:-2000}
+scenarios=${SOAK_SCENARIOS:-20000}
 
 # method TITLE TESTS GO-TEST-ARGUMENTS...
 method() {
@@ -24,7 +25,7 @@ echo "To repeat this run: SOAK_SEED=$seed make soak"
 method '1/5 Sequential equivalence' 'EqualsTheModelCallByCall$' ./proptest -rapid.seed="$seed"
 method '2/5 Laws of the model' '^TestTheModelObeysEveryLaw$' ./proptest -rapid.seed="$seed"
 method '3/5 Linearizability' '^TestTheGateIsLinearizable$' ./proptest -rapid.seed="$seed"
-method '4/5 Systematic interleavings' 'UnderEverySchedule$' -tags explore ./proptest/explore \
-	-preemptions="$preemptions" -preemptions3="$preemptions" -samples="$samples" -seed="$seed"
+method '4/5 Systematic interleavings' '^TestTheGateIsLinearizable' -tags explore ./proptest/explore \
+	-preemptions="$preemptions" -preemptions3="$preemptions" -samples="$samples" -scenarios="$scenarios" -seed="$seed"
 method '5/5 Hammer, under the race detector' 'UnderTheHammer$' -race ./proptest -rapid.seed="$seed"
 printf '\nAll five passed in %d s with SOAK_SEED=%s\n' "$SECONDS" "$seed"

@@ -59,16 +59,20 @@ func growStack() {
 // Begin is a step that starts a call, and takes in the call's first mark. A
 // switch between the two would only make the call seem to start sooner.
 func (r *Run) Begin(label string) {
-	t := r.self()
-	t.park(label)
-	t.prepaid = true
+	if running.Load() == r {
+		t := r.self()
+		t.park(label)
+		t.prepaid = true
+	}
 }
 
 // Sleep is a step that moves the bubble's clock, and so may fire timers.
 func (r *Run) Sleep(d time.Duration) {
-	t := r.self()
-	t.sleep = d
-	t.park("sleep")
+	if running.Load() == r {
+		t := r.self()
+		t.sleep = d
+		t.park("sleep")
+	}
 }
 
 // Interleave moves threads, in the order that this run is to try, until none
@@ -138,7 +142,7 @@ func (r *Run) pickCase() (i int) {
 	return i
 }
 
-// end lets every parked goroutine run free.
+// end lets every goroutine run free: from here on, marks do nothing.
 func (r *Run) end() {
 	synctest.Wait()
 	running.Store(nil)

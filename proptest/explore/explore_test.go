@@ -3,8 +3,8 @@
 package explore
 
 import (
+	"errors"
 	"flag"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -14,11 +14,12 @@ import (
 )
 
 var (
-	preemptions = flag.Int("preemptions", 2, "explore every schedule with at most this many")
-	ofThree     = flag.Int("preemptions3", 1, "the same for scenarios of three callers, which have the most schedules by far")
-	samples     = flag.Int("samples", 200, "random schedules for each scenario, with any number of preemptions")
-	seed        = flag.Uint64("seed", 1, "of the random schedules")
-	schedule    = flag.String("schedule", "", "replay this schedule of the scenario that -run selects")
+	preemptions     = flag.Int("preemptions", 2, "explore every schedule with at most this many")
+	ofThree         = flag.Int("preemptions3", 1, "the same for scenarios of three callers, which have the most schedules by far")
+	samples         = flag.Int("samples", 100, "random schedules for each scenario, with any number of preemptions")
+	randomScenarios = flag.Int("scenarios", 500, "random scenarios, each under 20 random schedules")
+	seed            = flag.Uint64("seed", 1, "of the random schedules and scenarios")
+	schedule        = flag.String("schedule", "", "replay this schedule of the scenario that -run selects")
 )
 
 func TestMain(m *testing.M) {
@@ -28,36 +29,54 @@ func TestMain(m *testing.M) {
 func TestTheGateIsLinearizableUnderEverySchedule(t *testing.T) {
 	var ran, explored, sampled int
 	for _, s := range scenarios() {
-		t.Run(s.name, func(t *testing.T) {
-			trial := s.trial(t, realGate)
-			if *schedule != "" {
-				if err := sched.Replay(*schedule, trial); err != nil {
-					t.Fatal(err)
-				}
-				return
-			}
+		s.run(t, func(t *testing.T, trial sched.Trial) error {
 			bound := *preemptions
 			if len(s.callers) > 2 {
 				bound = *ofThree
 			}
 			all, err := sched.Explore(bound, trial)
-			check(t, err)
+			if err != nil {
+				return err
+			}
+			t.Logf("%s: %d schedules, preemptions up to %d", s.name, all, bound)
 			some, err := sched.Sample(*seed, *samples, trial)
-			check(t, err)
-			t.Logf("%s: %d schedules with up to %d preemptions", s.name, all, bound)
 			ran, explored, sampled = ran+1, explored+all, sampled+some
+			return err
 		})
 	}
 	t.Logf("counted %d schedules of %d scenarios, and %d random ones", explored, ran, sampled)
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if failure, ok := err.(*sched.Failure); ok {
-		pattern := "^" + strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^") + "$"
-		t.Fatalf("%v\nreplay: go test -tags explore ./proptest/explore -run '%s' -schedule '%s'", err, pattern, failure.Schedule)
+func TestTheGateIsLinearizableInRandomScenarios(t *testing.T) {
+	var ran, sampled int
+	for i := 0; i < *randomScenarios && !t.Failed(); i++ {
+		randomScenario(*seed, i).run(t, func(_ *testing.T, trial sched.Trial) error {
+			some, err := sched.Sample(*seed+uint64(i), 20, trial)
+			ran, sampled = ran+1, sampled+some
+			return err
+		})
+		if (i+1)%5000 == 0 {
+			t.Logf("%d of %d random scenarios", i+1, *randomScenarios)
+		}
 	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	t.Logf("counted %d random schedules of %d random scenarios", sampled, ran)
+}
+
+// run searches the scenario's schedules on the real gate, or replays the one on
+// the command line.
+func (s scenario) run(t *testing.T, search func(*testing.T, sched.Trial) error) {
+	t.Run(s.name, func(t *testing.T) {
+		var err error
+		if trial := s.trial(t, realGate); *schedule != "" {
+			err = sched.Replay(*schedule, trial)
+		} else {
+			err = search(t, trial)
+		}
+		if failure, ok := errors.AsType[*sched.Failure](err); ok {
+			t.Fatalf("%v\nreplay: go test -tags explore ./proptest/explore -run '^%s$' -seed %d -scenarios %d -schedule '%s'",
+				err, strings.ReplaceAll(t.Name(), "/", "$/^"), *seed, *randomScenarios, failure.Schedule)
+		} else if err != nil {
+			t.Fatal(err)
+		}
+	})
 }

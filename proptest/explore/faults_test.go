@@ -124,6 +124,15 @@ func TestALostWakeUpIsFound(t *testing.T) {
 	mustFind(t, 1, race("", held, "acquire #2 1", "release #1").trial(t, sleepy), "at rest, waiting: #2")
 }
 
+// Both tries are legal only if the waiter came after them, and it did not.
+func TestTheScenesWaitersAreKnownToBeWaiting(t *testing.T) {
+	unfair := func(c call.Config) call.Gate {
+		c.MaxBypass = permitgate.Unbounded
+		return realGate(c)
+	}
+	mustFind(t, 0, race("", "new 3 bypass=1; try #1 1; acquire #2 3", "try #3 1", "try #4 1").trial(t, unfair), "no order")
+}
+
 // leak can never be ended, so TestMain lets goleak overlook it.
 func leak() { <-make(chan struct{}) }
 

@@ -113,6 +113,10 @@ func (st stage) perform(run *sched.Run, rec *history.Recorder) error {
 		if err := run.Settle(); err != nil {
 			return err
 		}
+		// Or the judge could have a waiter of the scene arrive after the callers.
+		if _, err := rec.Rest(); err != nil {
+			return err
+		}
 	}
 	for i, ops := range st.callers {
 		start(string(rune('A'+i)), ops...)
