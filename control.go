@@ -3,6 +3,8 @@ package permitgate
 import (
 	"context"
 	"fmt"
+
+	"github.com/permitgate/permitgate/internal/setting"
 )
 
 // Release returns up to that many active units without a permit: held ones
@@ -32,7 +34,7 @@ func (g *Gate) Refill(units int64) (freed int64) {
 // [ErrInvalidConfig] or [ErrClosed] without changing anything.
 func (g *Gate) Reset(opts ...ResetOption) error {
 	c := resetConfig{available: -1}
-	if err := applyOptions(&c, opts); err != nil {
+	if err := setting.Apply(&c, opts); err != nil {
 		return err
 	}
 	failure := ErrReset
@@ -52,7 +54,7 @@ func (g *Gate) Reset(opts ...ResetOption) error {
 //
 // It returns [ErrInvalidConfig] or [ErrClosed] without changing anything.
 func (g *Gate) Resize(capacity int64) error {
-	if err := atLeast("capacity", capacity, 0); err != nil {
+	if err := setting.AtLeast("capacity", capacity, 0); err != nil {
 		return err
 	}
 	return g.engine.Resize(capacity)

@@ -2,17 +2,17 @@ package permitgate
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/permitgate/permitgate/internal/refusal"
+	"github.com/permitgate/permitgate/internal/setting"
 )
 
 // Mistakes of the caller's. The errors returned match these and give the value.
 var (
 	// ErrInvalidConfig is a capacity or an option that is out of range.
-	ErrInvalidConfig = errors.New("permitgate: invalid configuration")
+	ErrInvalidConfig = setting.ErrInvalid
 	// ErrInvalidWeight is a weight below 1.
-	ErrInvalidWeight = errors.New("permitgate: invalid weight")
+	ErrInvalidWeight = refusal.ErrInvalidWeight
 	// ErrTooHeavy is a weight above the capacity, which could never be granted.
 	ErrTooHeavy = refusal.ErrTooHeavy
 )
@@ -37,15 +37,3 @@ var (
 	// ErrWaitTimeout ends a wait that outlasts [WithMaxWait].
 	ErrWaitTimeout = refusal.ErrWaitTimeout
 )
-
-func invalidWeight(weight int64) error {
-	return fmt.Errorf("%w: must be at least 1, got %d", ErrInvalidWeight, weight)
-}
-
-// atLeast checks one setting.
-func atLeast(name string, value, least int64) error {
-	if value < least {
-		return fmt.Errorf("%w: %s must be at least %d, got %d", ErrInvalidConfig, name, least, value)
-	}
-	return nil
-}

@@ -120,7 +120,7 @@ func ExampleGate_Resize() {
 	// available after the release: 4
 }
 
-// After a failover, send the waiters away and start again with one unit.
+// Send the waiters of a gate that is still warming up away, and let one unit in.
 func ExampleGate_Reset() {
 	gate, _ := permitgate.New(10, permitgate.WithInitialTokens(0))
 	refusal := make(chan error)

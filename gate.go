@@ -5,7 +5,9 @@ import (
 
 	"github.com/permitgate/permitgate/actor"
 	"github.com/permitgate/permitgate/internal/engine"
+	"github.com/permitgate/permitgate/internal/refusal"
 	"github.com/permitgate/permitgate/internal/sched"
+	"github.com/permitgate/permitgate/internal/setting"
 )
 
 // A Gate limits how many units are in use at once. Make one with [New], and do
@@ -17,19 +19,22 @@ import (
 //
 // A release happens before, in the memory model's sense, the admission that it
 // allows. A gate owns a goroutine only while callers wait, and needs no Close.
+//
+// A gate keeps channels, so one used in a [testing/synctest] bubble must be used
+// in that bubble alone, Close included. Otherwise the runtime stops the program.
 type Gate struct {
 	engine    actor.Engine
-	observers observers
+	observers *observers
 }
 
 // New returns a gate with that many units, at least 1. A bad capacity or option
 // gives an error that matches [ErrInvalidConfig].
 func New(capacity int64, opts ...Option) (*Gate, error) {
-	if err := atLeast("capacity", capacity, 1); err != nil {
+	if err := setting.AtLeast("capacity", capacity, 1); err != nil {
 		return nil, err
 	}
 	c := config{Config: engine.Config{Capacity: capacity, QueueCapacity: Unbounded, MaxBypass: Unbounded}}
-	if err := applyOptions(&c, opts); err != nil {
+	if err := setting.Apply(&c, opts); err != nil {
 		return nil, err
 	}
 	g := &Gate{observers: c.observers}
@@ -90,12 +95,15 @@ func (g *Gate) DoN(ctx context.Context, weight int64, fn func(context.Context) e
 	return fn(ctx)
 }
 
+// acquire and try serve an observed gate by calling themselves once more, with p
+// marked. A wrapper around them would cost every other gate a call.
+
 func (g *Gate) acquire(ctx context.Context, weight int64, p *Permit) (*Permit, error) {
 	if g.observers != nil && !p.observed {
 		return g.observe(p, weight, func() error { _, err := g.acquire(ctx, weight, p); return err })
 	}
 	if weight < 1 {
-		return nil, invalidWeight(weight)
+		return nil, refusal.InvalidWeight(weight)
 	}
 	sched.Step("check context")
 	if err := ctx.Err(); err != nil {
@@ -115,7 +123,7 @@ func (g *Gate) try(weight int64, p *Permit) (*Permit, error) {
 		return g.observe(p, weight, func() error { _, err := g.try(weight, p); return err })
 	}
 	if weight < 1 {
-		return nil, invalidWeight(weight)
+		return nil, refusal.InvalidWeight(weight)
 	}
 	if g.engine.FastRefuse(weight) {
 		return nil, ErrUnavailable

@@ -67,9 +67,18 @@ func TestIdleGateTakesAtMost512BytesOfMemory(t *testing.T) {
 }
 
 func TestWaiterTakesAtMost256BytesOfMemoryAndGivesThemBack(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	weighWaiters(t, "without a max wait")
+	weighWaiters(t, "with a max wait", permitgate.WithMaxWait(time.Hour))
+}
+
+// If this were inlined, the calls in its closures would not be, and the permits
+// would be on the heap.
+//
+//go:noinline
+func weighWaiters(t *testing.T, name string, opts ...permitgate.Option) {
+	inBubble(t, name, func(t *testing.T) {
 		waiters := crowd()
-		g, ctx := newGate(t, 1), t.Context()
+		g, ctx := newGate(t, 1, opts...), t.Context()
 		p := hold(t, g, 1)
 		// Before and after its wait each goroutine blocks as a waiter does, so that
 		// what the runtime needs for that is in every weighing.
@@ -101,6 +110,25 @@ func TestWaiterTakesAtMost256BytesOfMemoryAndGivesThemBack(t *testing.T) {
 		synctest.Wait()
 		wantAtMost(t, "bytes kept afterwards", liveHeap()-before, smallCache)
 		wantCounts(t, g, counts{available: 1})
+	})
+}
+
+func TestACrowdThatHasLeftKeepsNoMemoryWhileTheGateStaysBusy(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newGate(t, 1)
+		p := hold(t, g, 1)
+		for range crowd() {
+			go func() { _, _ = g.Acquire(context.Background()) }()
+		}
+		go func() { _ = g.Drain(context.Background()) }()
+		synctest.Wait()
+		must(t, g.Reset())
+		synctest.Wait()
+
+		busy := liveHeap()
+		p.Release()
+		synctest.Wait()
+		wantAtMost(t, "bytes kept", busy-liveHeap(), smallCache)
 	})
 }
 

@@ -1,13 +1,18 @@
 package permitgate
 
-import "time"
+import (
+	"time"
+
+	"github.com/permitgate/permitgate/internal/observe"
+)
 
 // An Observer is told what a gate does. Any of its functions may be nil, and
 // more may be added, so name the fields that you set.
 //
 // The functions run on the goroutine of the call that they report, so they must
 // be quick and safe for concurrent use. They may call the gate. A panic in one
-// reaches that caller, and leaks no units.
+// reaches that caller and leaks no units, and the other observers still get the
+// event.
 type Observer struct {
 	// OnAdmit runs before an acquire or a try returns a permit.
 	OnAdmit func(AdmitEvent)
@@ -41,62 +46,23 @@ type ReleaseEvent struct {
 // without one never reads the clock.
 func WithObserver(o Observer) Option {
 	return func(c *config) error {
-		c.observers = append(c.observers, o)
+		c.observers = c.observers.With(observers(o))
 		return nil
 	}
 }
 
-type observers []Observer
+type observers = observe.Set[AdmitEvent, RefuseEvent, ReleaseEvent]
 
-var origin = time.Now()
-
-// clock is monotonic, and cheaper to read and to store than a time.Time.
-func clock() time.Duration { return time.Since(origin) }
-
-// observe times take, which fills in p, and reports how it ends. It marks p
-// first, so that take can be the very call that came here.
+// observe times take, which fills in p, and reports how it ends.
 func (g *Gate) observe(p *Permit, weight int64, take func() error) (*Permit, error) {
 	p.observed = true
-	start := clock()
+	start := observe.Clock()
 	err := take()
-	p.admitted = clock()
-	wait := p.admitted - start
+	p.admitted = observe.Clock()
 	if err != nil {
-		g.observers.refused(RefuseEvent{Weight: weight, Wait: wait, Err: err})
+		g.observers.Refused(RefuseEvent{Weight: weight, Wait: p.admitted - start, Err: err})
 		return nil, err
 	}
-
-	reported := false
-	defer func() {
-		if !reported {
-			p.Release() // an observer panicked, so the caller will never have p
-		}
-	}()
-	g.observers.admitted(AdmitEvent{Weight: weight, Wait: wait})
-	reported = true
+	g.observers.Admitted(AdmitEvent{Weight: weight, Wait: p.admitted - start}, p.Release)
 	return p, nil
-}
-
-func (all observers) admitted(event AdmitEvent) {
-	for _, o := range all {
-		if o.OnAdmit != nil {
-			o.OnAdmit(event)
-		}
-	}
-}
-
-func (all observers) refused(event RefuseEvent) {
-	for _, o := range all {
-		if o.OnRefuse != nil {
-			o.OnRefuse(event)
-		}
-	}
-}
-
-func (all observers) released(event ReleaseEvent) {
-	for _, o := range all {
-		if o.OnRelease != nil {
-			o.OnRelease(event)
-		}
-	}
 }

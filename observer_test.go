@@ -252,6 +252,19 @@ func TestObserverThatFailsOnAWaitersAdmissionPassesTheUnitsOn(t *testing.T) {
 	}
 }
 
+func TestObserverGetsBalancedEventsWhenAnEarlierOnePanics(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var r recorder
+		g := newGate(t, 1, observeAll(func(any) { panic("faulty observer") }), r.option())
+		func() {
+			defer func() { wantEqual(t, "panicked", recover() != nil, true) }()
+			_, _ = g.TryAcquire()
+		}()
+		r.saw(t, permitgate.AdmitEvent{Weight: 1}, permitgate.ReleaseEvent{Weight: 1})
+		wantCounts(t, g, counts{available: 1})
+	})
+}
+
 func TestObserverMayCallTheGate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var g *permitgate.Gate

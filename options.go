@@ -1,11 +1,11 @@
 package permitgate
 
 import (
-	"fmt"
 	"math"
 	"time"
 
 	"github.com/permitgate/permitgate/internal/engine"
+	"github.com/permitgate/permitgate/internal/setting"
 )
 
 // Unbounded lifts the limit of [WithQueueCapacity] or [WithMaxBypass].
@@ -17,7 +17,7 @@ type Option func(*config) error
 
 type config struct {
 	engine.Config
-	observers observers
+	observers *observers
 }
 
 // WithQueueCapacity limits how many callers may wait, whatever their weights.
@@ -26,7 +26,7 @@ type config struct {
 func WithQueueCapacity(waiters int) Option {
 	return func(c *config) error {
 		c.QueueCapacity = waiters
-		return atLeast("WithQueueCapacity", int64(waiters), 0)
+		return setting.AtLeast("WithQueueCapacity", waiters, 0)
 	}
 }
 
@@ -36,7 +36,7 @@ func WithQueueCapacity(waiters int) Option {
 func WithInitialTokens(units int64) Option {
 	return func(c *config) error {
 		c.Withheld = c.Capacity - min(units, c.Capacity)
-		return atLeast("WithInitialTokens", units, 0)
+		return setting.AtLeast("WithInitialTokens", units, 0)
 	}
 }
 
@@ -47,7 +47,7 @@ func WithInitialTokens(units int64) Option {
 func WithMaxBypass(times int) Option {
 	return func(c *config) error {
 		c.MaxBypass = times
-		return atLeast("WithMaxBypass", int64(times), 0)
+		return setting.AtLeast("WithMaxBypass", times, 0)
 	}
 }
 
@@ -55,11 +55,8 @@ func WithMaxBypass(times int) Option {
 // positive. By default only the context ends a wait.
 func WithMaxWait(d time.Duration) Option {
 	return func(c *config) error {
-		if d <= 0 {
-			return fmt.Errorf("%w: WithMaxWait must be positive, got %v", ErrInvalidConfig, d)
-		}
 		c.MaxWait = d
-		return nil
+		return setting.Positive("WithMaxWait", d)
 	}
 }
 
@@ -81,22 +78,11 @@ func WithReason(reason error) ResetOption {
 }
 
 // WithAvailable leaves that many units available after the reset, or as many
-// as are not held if those are fewer. The gate withholds the rest.
+// as are not held if those are fewer. The gate withholds the rest. Units that
+// are held now are not withheld, and become available when they are released.
 func WithAvailable(units int64) ResetOption {
 	return func(c *resetConfig) error {
 		c.available = units
-		return atLeast("WithAvailable", units, 0)
+		return setting.AtLeast("WithAvailable", units, 0)
 	}
-}
-
-func applyOptions[C any, O ~func(*C) error](c *C, opts []O) error {
-	for i, opt := range opts {
-		if opt == nil {
-			return fmt.Errorf("%w: option %d of %d is nil", ErrInvalidConfig, i+1, len(opts))
-		}
-		if err := opt(c); err != nil {
-			return err
-		}
-	}
-	return nil
 }

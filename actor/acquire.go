@@ -2,9 +2,7 @@ package actor
 
 import (
 	"context"
-	"errors"
 
-	"github.com/permitgate/permitgate/internal/refusal"
 	"github.com/permitgate/permitgate/internal/sched"
 )
 
@@ -14,21 +12,21 @@ import (
 func (e *Engine) FastAcquire(weight int64) bool {
 	ep := e.current()
 	held := ep.word.Load()
-	return held >= 0 && weight <= ep.limit-held && ep.word.CompareAndSwap(held, held+weight)
+	return !sealed(held) && weight <= ep.limit-held && ep.word.CompareAndSwap(held, held+weight)
 }
 
 // FastRefuse reports whether a try is sure to get ErrUnavailable.
 func (e *Engine) FastRefuse(weight int64) bool {
 	ep := e.current()
-	return weight > ep.free-(ep.word.Load()&valueMask)>>(ep.shift&63) && weight <= ep.heaviest
+	available := ep.availableAtZero - (ep.word.Load()&valueMask)>>(ep.shift&63)
+	return available < weight && weight <= ep.heaviest
 }
 
 // TryAcquire takes units or refuses, after FastAcquire has failed.
 func (e *Engine) TryAcquire(weight int64) error {
-	m, r, err := e.enter(context.Background(), weight, noWaiting)
+	m, r, err := e.enter(context.Background(), try, weight)
 	if r != nil {
-		r.awaitReply()
-		_, err = m.collect(r, true)
+		_, err = m.collect(r, r.awaitReplyOrContext())
 	}
 	return err
 }
@@ -36,11 +34,11 @@ func (e *Engine) TryAcquire(weight int64) error {
 // Acquire takes units after FastAcquire has failed, and waits for them if it
 // has to. The caller has checked that ctx is live.
 func (e *Engine) Acquire(ctx context.Context, weight int64) error {
-	m, r, err := e.enter(ctx, weight, e.queueCapacity)
+	m, r, err := e.enter(ctx, acquire, weight)
 	if r == nil {
 		return err
 	}
-	queued, err := m.collect(r, r.awaitReplyOrGiveUp(e.maxWait))
+	queued, err := m.collect(r, r.awaitReplyOrContext())
 	if !queued {
 		return err
 	}
@@ -52,58 +50,54 @@ func (e *Engine) Acquire(ctx context.Context, weight int64) error {
 		}
 		return ended
 	}
-	if errors.Is(err, errLeft) {
-		return refusal.ErrWaitTimeout
-	}
 	return err
 }
 
 // enter admits or refuses a newcomer, or else returns the request that it has
 // sent to the actor.
-func (e *Engine) enter(ctx context.Context, weight int64, queueCapacity int) (*mailbox, *request, error) {
+func (e *Engine) enter(ctx context.Context, k kind, weight int64) (*mailbox, *request, error) {
 	for retry := false; ; retry = true {
 		ep := e.current()
 		word := ep.word.Load()
 		at := ep.decode(word)
 		var t tally
 		ep.tallyAt(at, &t)
-		admitted, err := t.judge(weight, queueCapacity)
+		admitted, err := t.judge(k, weight, e.queueCapacity)
 		if err != nil {
 			return nil, nil, err
 		}
 
 		var covered bool
-		var done <-chan struct{}
 		if admitted {
 			at, covered = ep.admit(at, weight)
 		} else {
 			at, covered = ep.join(at, weight)
-			done = ctx.Done() // user code, so not between a swap and its join
 		}
 		next, encoded := ep.encode(at)
 
 		switch {
 		case sealed(word) || !covered || !encoded:
 			m := e.mailbox()
-			r := m.newRequest(acquire, weight, ctx.Done())
-			if queueCapacity == noWaiting {
-				r.kind = try
-			}
+			r := m.newWaiter(ctx, k, weight)
 			m.post(m.calls, r)
 			return m, r, nil
+
+		case !admitted:
+			// The request is made first, since the actor may have to wait for
+			// whatever comes between the swap and the join.
+			m := ep.mailbox
+			r := m.newWaiter(ctx, k, weight)
+			if ep.word.CompareAndSwap(word, next) {
+				m.join(r, at.joined-1, ep.runningOut(at))
+				return m, r, nil
+			}
+			m.spare.Put(r)
+
 		case !retry && !ep.contended():
 			backOff() // FastAcquire must have lost its swap
-		case !ep.word.CompareAndSwap(word, next):
-		case admitted:
+
+		case ep.word.CompareAndSwap(word, next):
 			return nil, nil, nil
-		default:
-			m := ep.mailbox
-			r := m.newRequest(acquire, weight, done)
-			m.join(r, at.joined-1)
-			if ep.runningOut(at) {
-				m.nudge()
-			}
-			return m, r, nil
 		}
 	}
 }

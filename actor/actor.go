@@ -14,6 +14,7 @@ type actor struct {
 	mailbox *mailbox
 	ledger  ledger
 	epochs  epochSupply
+	alarm   alarm
 
 	arrivals [maxJoins]*request // this epoch's joins, by ticket
 	arrived  int
@@ -37,6 +38,7 @@ func (a *actor) run() {
 			a.sweep()
 		}
 		handled += aborts + handleBatch(call, m.calls, a.ledger.apply)
+		a.expire() // after the calls, so that a grant beats the max wait
 		contended := a.publishEpoch()
 		// Replies follow the new epoch. Callers still read the sealed one, so a
 		// caller told sooner could go on to see the state before its own call.
@@ -53,7 +55,7 @@ func (a *actor) run() {
 	}
 }
 
-// awaitWork returns a call, an abort, or neither after a nudge.
+// awaitWork returns a call, an abort, or neither after a nudge or the alarm.
 func (a *actor) awaitWork() (call, abort *request) {
 	m := a.mailbox
 	sched.Step("await work")
@@ -64,6 +66,7 @@ func (a *actor) awaitWork() (call, abort *request) {
 	case call = <-m.calls:
 	case abort = <-m.aborts:
 	case <-m.nudges:
+	case <-a.alarm.rings():
 	}
 	return call, abort
 }
@@ -80,20 +83,6 @@ func handleBatch(inHand *request, inbox <-chan *request, handle func(*request)) 
 		handled++
 	}
 	return handled
-}
-
-// sweep lets the oldest waiters go if their contexts have ended. Cancellations
-// come in crowds, and each that finds its reply ready saves an abort message
-// and a second sleep.
-func (a *actor) sweep() {
-	l := &a.ledger
-	for swept := 0; swept < batchSize && l.pending > 0; swept++ {
-		sched.Step("poll oldest context")
-		if !signalled(l.waiters.oldest().waiter.done) {
-			return
-		}
-		l.leave(l.waiters.head)
-	}
 }
 
 // sealEpoch ends the epoch, and brings the ledger up to date with what callers
@@ -131,7 +120,9 @@ func (a *actor) receiveJoins(joined int) {
 
 func (a *actor) publishEpoch() (contended bool) {
 	l := &a.ledger
-	l.waiters.trim()
+	if l.waiters.trim() {
+		a.epochs = nil // the plans of those already used would keep the old array alive
+	}
 	l.drains.trim()
 
 	// A nudge is dropped only here, while it must be about an epoch that has

@@ -1,5 +1,6 @@
-// Package actor is the engine under the gate and the semaphore. It is a
-// building block: programs use package permitgate or package semaphore.
+// Package actor is the engine under the gate and the semaphore. It is not
+// for use outside this module, as only an internal type can set an engine up:
+// programs use package permitgate or package semaphore.
 //
 // A gate's state is an epoch, which is immutable but for one atomic word. A
 // call that the epoch has an answer for is one compare-and-swap on that word.
@@ -15,6 +16,7 @@
 //	request.go  a message, and how its sender waits for the reply
 //	mailbox.go  the channels, and when the actor starts and stops
 //	actor.go    the goroutine
+//	expiry.go   the waiters that it lets go without being asked
 //	engine.go   the calls, with acquire.go and release.go
 //
 // docs/design.md has the diagrams, and the reasons that no wake-up is lost.

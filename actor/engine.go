@@ -2,7 +2,6 @@ package actor
 
 import (
 	"context"
-	"errors"
 	"time"
 	"weak"
 
@@ -27,7 +26,7 @@ type Engine struct {
 // follow on every call.
 func (e *Engine) Init(c engine.Config) {
 	e.queueCapacity, e.maxBypass, e.maxWait = c.QueueCapacity, c.MaxBypass, c.MaxWait
-	e.publish(newUncontendedEpoch(tally{capacity: c.Capacity, withheld: c.Withheld, passes: c.MaxBypass}))
+	e.publish(newUncontendedEpoch(tally{capacity: c.Capacity, withheld: c.Withheld, passesLeft: c.MaxBypass}))
 }
 
 func (e *Engine) current() *epoch {
@@ -73,9 +72,9 @@ func (e *Engine) Drain(ctx context.Context) error {
 		return nil
 	}
 	m := e.mailbox()
-	r := m.newRequest(drain, 0, ctx.Done())
+	r := m.newWaiter(ctx, drain, 0)
 	m.post(m.calls, r)
-	if _, err := m.collect(r, r.awaitReplyOrGiveUp(0)); errors.Is(err, errLeft) {
+	if _, err := m.collect(r, r.awaitReplyOrContext()); err != nil {
 		return ctx.Err()
 	}
 	return nil

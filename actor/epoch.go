@@ -27,10 +27,10 @@ type epoch struct {
 	word fastpath.Word
 
 	// These let the fast paths read any word without a branch.
-	limit    int64 // the most that a newcomer may take the word to; -1 if closed or contended
-	heaviest int64 // the capacity; -1 if closed
-	free     int64 // available is free - word>>shift
-	shift    uint8
+	limit           int64 // the most that a newcomer may take the word to; -1 if closed or contended
+	heaviest        int64 // the capacity; -1 if closed
+	availableAtZero int64 // less word>>shift, this is the units available
+	shift           uint8
 
 	start tally
 
@@ -50,8 +50,8 @@ type position struct {
 }
 
 func newUncontendedEpoch(t tally) *epoch {
-	ep := &epoch{start: t, free: t.ceiling()}
-	ep.limit = ep.free
+	ep := &epoch{start: t, availableAtZero: t.ceiling()}
+	ep.limit = ep.availableAtZero
 	return ep.open(t.held)
 }
 
@@ -69,7 +69,7 @@ func (unused *epochSupply) newContendedEpoch(l *ledger, m *mailbox) *epoch {
 
 	ep.start, ep.mailbox = l.tally, m
 	ep.limit, ep.shift = -1, heldShift
-	ep.free = l.available() + heldBias // may wrap, and then wraps back
+	ep.availableAtZero = l.available() + heldBias // may wrap, and then wraps back
 	ep.plan, ep.minWeight = l.waiters.front(maxPlan), l.waiters.minWeight()
 	ep.maxBypass, ep.draining = l.maxBypass, l.drains.len > 0
 	return ep.open(heldBias << heldShift)
@@ -112,19 +112,19 @@ func (ep *epoch) encode(at position) (word int64, ok bool) {
 
 func (ep *epoch) pending(at position) int { return ep.start.pending - at.granted + at.joined }
 
-// passes is the bypass allowance of the oldest waiter, which starts afresh
+// passesLeft is the bypass allowance of the oldest waiter, which starts afresh
 // with each grant from the plan.
-func (ep *epoch) passes(at position) int {
+func (ep *epoch) passesLeft(at position) int {
 	if at.granted > 0 {
 		return ep.maxBypass
 	}
-	return ep.start.passes
+	return ep.start.passesLeft
 }
 
 // tallyAt fills in t. Returning it instead would cost a stalled copy.
 func (ep *epoch) tallyAt(at position, t *tally) {
 	*t = ep.start
-	t.held, t.pending, t.passes = at.held, ep.pending(at), ep.passes(at)
+	t.held, t.pending, t.passesLeft = at.held, ep.pending(at), ep.passesLeft(at)
 }
 
 // The moves below are all that a caller may do alone. Each returns the new
@@ -157,7 +157,7 @@ func (ep *epoch) release(at position, units int64) (position, bool) {
 		return at, !ep.draining || at.held > 0
 	}
 	nobodyFits := ceiling-at.held < ep.minWeight
-	oldestBlocks := at.granted < len(ep.plan) && ep.passes(at) == 0
+	oldestBlocks := at.granted < len(ep.plan) && ep.passesLeft(at) == 0
 	return at, nobodyFits || oldestBlocks
 }
 

@@ -28,7 +28,7 @@ func TestAContendedWordHoldsAPositionExactlyOrDeclines(t *testing.T) {
 		if sealed(word) || ep.decode(word) != at {
 			t.Fatalf("%+v became %#x, and came back as %+v", at, word, ep.decode(word))
 		}
-		if got, want := ep.free-word>>ep.shift, l.capacity-at.held; got != want {
+		if got, want := ep.availableAtZero-word>>ep.shift, l.capacity-at.held; got != want {
 			t.Fatalf("the fast path reads %d available, want %d", got, want)
 		}
 	})

@@ -6,11 +6,8 @@ import (
 	"github.com/permitgate/permitgate/internal/refusal"
 )
 
-// These replies stay inside the package.
-var (
-	errLeft        = errors.New("left the queue")
-	errOverRelease = errors.New("released more than held")
-)
+// errOverRelease stays inside the package.
+var errOverRelease = errors.New("released more than held")
 
 // A ledger applies the gate's rules to one message at a time. It has no clock
 // and never blocks. Only the actor touches it.
@@ -27,10 +24,8 @@ type ledger struct {
 // apply carries out a message other than an abort.
 func (l *ledger) apply(r *request) {
 	switch r.kind {
-	case acquire:
-		l.acquire(r, l.queueCapacity)
-	case try:
-		l.acquire(r, noWaiting)
+	case acquire, try:
+		l.acquire(r)
 	case drain:
 		l.drains.push(r, 0)
 		l.settle()
@@ -44,8 +39,8 @@ func (l *ledger) apply(r *request) {
 	}
 }
 
-func (l *ledger) acquire(r *request, queueCapacity int) {
-	admitted, err := l.judge(r.units, queueCapacity)
+func (l *ledger) acquire(r *request) {
+	admitted, err := l.judge(r.kind, r.units, l.queueCapacity)
 	switch {
 	case admitted:
 		l.admitPastOldest(r.units)
@@ -67,12 +62,14 @@ func (l *ledger) abort(r *request) {
 	case l.waiters.contains(r):
 		l.leave(r.slot)
 	case l.drains.contains(r):
-		l.reply(l.drains.remove(r.slot).waiter, errLeft)
+		l.reply(l.drains.remove(r.slot).waiter, refusal.ErrWaitTimeout)
 	}
 }
 
+// leave ends a wait that has gone on too long. If its context is the reason,
+// the caller returns that error instead.
 func (l *ledger) leave(i int) {
-	l.reply(l.dequeue(i).waiter, errLeft)
+	l.reply(l.dequeue(i).waiter, refusal.ErrWaitTimeout)
 	l.settle()
 }
 
@@ -162,7 +159,7 @@ func (l *ledger) grantNext() bool {
 		l.reply(granted.waiter, nil)
 		return true
 	}
-	if l.passes == 0 {
+	if l.passesLeft == 0 {
 		return false
 	}
 	i, found := l.waiters.firstFit(l.available())
@@ -176,8 +173,8 @@ func (l *ledger) grantNext() bool {
 
 func (l *ledger) admitPastOldest(weight int64) {
 	l.held += weight
-	if l.pending > 0 && l.passes != unbounded {
-		l.passes--
+	if l.pending > 0 && l.passesLeft != unbounded {
+		l.passesLeft--
 	}
 }
 
@@ -188,7 +185,7 @@ func (l *ledger) enqueue(r *request) {
 
 func (l *ledger) dequeue(i int) slot {
 	if i == l.waiters.head {
-		l.passes = l.maxBypass
+		l.passesLeft = l.maxBypass
 	}
 	l.pending--
 	return l.waiters.remove(i)

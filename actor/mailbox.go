@@ -1,7 +1,9 @@
 package actor
 
 import (
+	"context"
 	"sync"
+	"time"
 	"weak"
 
 	"go.uber.org/atomic"
@@ -9,8 +11,8 @@ import (
 	"github.com/permitgate/permitgate/internal/sched"
 )
 
-// batchSize bounds the messages of each kind in one round of the actor, and so
-// how long a word stays sealed.
+// batchSize bounds the messages of each kind in one round of the actor, so that
+// a flood of one kind holds up neither the other nor the next epoch.
 const batchSize = 64
 
 // A mailbox is the way to a gate's actor.
@@ -28,6 +30,9 @@ type mailbox struct {
 	// made it. It is a pointer because the runtime keeps a used pool alive.
 	spare *sync.Pool
 
+	maxWait time.Duration
+	made    time.Time
+
 	actor actor
 }
 
@@ -42,11 +47,13 @@ func (e *Engine) mailbox() *mailbox {
 			}
 		}
 		m := &mailbox{
-			calls:  make(chan *request, batchSize),
-			aborts: make(chan *request, batchSize),
-			joins:  make(chan *request, maxJoins),
-			nudges: make(chan struct{}, 1),
-			spare:  new(sync.Pool),
+			calls:   make(chan *request, batchSize),
+			aborts:  make(chan *request, batchSize),
+			joins:   make(chan *request, maxJoins),
+			nudges:  make(chan struct{}, 1),
+			spare:   new(sync.Pool),
+			maxWait: e.maxWait,
+			made:    time.Now(),
 		}
 		m.actor = newActor(e, m)
 		if e.lastMailbox.CompareAndSwap(known, new(weak.Make(m))) {
@@ -55,14 +62,26 @@ func (e *Engine) mailbox() *mailbox {
 	}
 }
 
-func (m *mailbox) newRequest(k kind, units int64, done <-chan struct{}) *request {
+func (m *mailbox) newRequest(k kind, units int64) *request {
 	r, ok := m.spare.Get().(*request)
 	if !ok {
 		r = &request{replied: make(chan struct{}, 1)}
 	}
-	r.kind, r.units, r.done, r.err, r.queued = k, units, done, nil, false
+	r.kind, r.units, r.done, r.err, r.queued = k, units, nil, nil, false
 	return r
 }
+
+// newWaiter makes the request of a call that may come to wait in a queue.
+func (m *mailbox) newWaiter(ctx context.Context, k kind, weight int64) *request {
+	r := m.newRequest(k, weight)
+	r.done = ctx.Done()
+	if m.maxWait > 0 {
+		r.since = m.clock()
+	}
+	return r
+}
+
+func (m *mailbox) clock() time.Duration { return time.Since(m.made) }
 
 // post announces a message before it sends it. In the other order the actor
 // could see nothing promised, and exit with the message in the channel.
@@ -77,7 +96,7 @@ func (m *mailbox) post(to chan<- *request, r *request) {
 
 // ask sends a call that cannot be given up, and returns its reply.
 func (m *mailbox) ask(k kind, units int64, reason error) (int64, error) {
-	r := m.newRequest(k, units, nil)
+	r := m.newRequest(k, units)
 	r.err = reason
 	m.post(m.calls, r)
 	r.awaitReply()
@@ -87,10 +106,13 @@ func (m *mailbox) ask(k kind, units int64, reason error) (int64, error) {
 
 // join hands over a waiter that has counted itself in the word. The channel
 // has room for all that a word can count.
-func (m *mailbox) join(r *request, ticket int) {
+func (m *mailbox) join(r *request, ticket int, nudge bool) {
 	r.queued, r.ticket = true, uint16(ticket)
 	sched.Step("join")
 	m.joins <- r
+	if nudge {
+		m.nudge()
+	}
 }
 
 func (m *mailbox) nudge() {
@@ -102,8 +124,8 @@ func (m *mailbox) nudge() {
 }
 
 // collect returns the reply to an acquire or a drain. A caller that gave up
-// before the reply came sends an abort, and still takes the one reply: errLeft,
-// or whatever was decided before the abort arrived.
+// before the reply came sends an abort, and still takes the one reply: that it
+// has left, or whatever was decided before the abort arrived.
 func (m *mailbox) collect(r *request, replied bool) (queued bool, err error) {
 	if !replied {
 		sched.Step("poll reply")

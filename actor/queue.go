@@ -119,10 +119,11 @@ func (q *queue) search(node int, units uint64) (i int, found bool) {
 }
 
 // trim gives memory back once most of the array is vacant.
-func (q *queue) trim() {
-	if cap(q.slots) > minSlots && q.len < cap(q.slots)/8 {
+func (q *queue) trim() (shrunk bool) {
+	if shrunk = cap(q.slots) > minSlots && q.len < cap(q.slots)/8; shrunk {
 		q.compact()
 	}
+	return shrunk
 }
 
 // compact moves the waiters to an array that they fill by at most half.

@@ -1,6 +1,7 @@
 package actor
 
-// FastRelease makes one attempt to return held units to an uncontended gate.
+// FastRelease makes one attempt to return held units to an uncontended gate. A
+// sealed word is negative, and so never holds enough.
 func (e *Engine) FastRelease(units int64) bool {
 	ep := e.current()
 	held := ep.word.Load()

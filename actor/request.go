@@ -23,21 +23,22 @@ const (
 // A request is a call that waits for a reply. It gets exactly one: from the
 // actor, or from the releaser whose swap granted it.
 type request struct {
-	// The caller writes these before it sends, and reads them after the reply.
-	// The actor may change them in between.
-	units  int64
-	err    error
-	done   <-chan struct{} // the context's
-	kind   kind
-	queued bool
-	ticket uint16 // its place among those that joined the same epoch
-
-	// The actor alone uses these.
-	aborted bool
-	slot    int
-
 	replied chan struct{} // has room for the reply, so that waking never blocks
-	timer   *time.Timer   // the caller's, kept for reuse
+
+	// These carry the call, and then the reply. Sharing them keeps a waiter small.
+	units  int64 // see kind; in the reply to a release, the units freed
+	err    error // a reset's error for the waiters; in the reply, the outcome
+	queued bool  // whether it has had to wait
+
+	aborted bool // the actor's alone; beside the other small fields, to fit 64 bytes
+
+	// The caller alone writes these, before it sends.
+	kind   kind
+	ticket uint16          // its place among those that joined the same epoch
+	done   <-chan struct{} // its context's
+	since  time.Duration   // on the mailbox's clock, if the gate has a max wait
+
+	slot int // the actor's alone
 }
 
 func (r *request) wake() {
@@ -50,36 +51,19 @@ func (r *request) awaitReply() {
 	<-r.replied
 }
 
-// awaitReplyOrGiveUp gives up when the caller's context ends, or after maxWait
-// if that is positive.
-func (r *request) awaitReplyOrGiveUp(maxWait time.Duration) (replied bool) {
-	if r.done == nil && maxWait <= 0 {
+// awaitReplyOrContext gives up when the caller's context ends.
+func (r *request) awaitReplyOrContext() (replied bool) {
+	if r.done == nil {
 		r.awaitReply()
 		return true
 	}
 	reply, done := sched.Select("await reply or context", r.replied, r.done)
-	if maxWait <= 0 {
-		select {
-		case <-reply:
-			return true
-		case <-done:
-			return false
-		}
-	}
-
-	if r.timer == nil {
-		r.timer = time.NewTimer(maxWait)
-	} else {
-		r.timer.Reset(maxWait)
-	}
 	select {
 	case <-reply:
-		replied = true
+		return true
 	case <-done:
-	case <-r.timer.C:
+		return false
 	}
-	r.timer.Stop()
-	return replied
 }
 
 // signalled takes a value from c if one is ready, or sees that c is closed.

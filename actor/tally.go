@@ -11,12 +11,12 @@ const unbounded = math.MaxInt
 
 // A tally is a gate's state without the waiters' identities.
 type tally struct {
-	capacity int64
-	held     int64 // at least 0; above capacity only after a shrink
-	withheld int64 // at least 0, at most room()
-	pending  int
-	passes   int // admissions that may still pass the oldest waiter
-	closed   bool
+	capacity   int64
+	held       int64 // at least 0; above capacity only after a shrink
+	withheld   int64 // at least 0, at most room()
+	pending    int
+	passesLeft int // admissions that may still pass the oldest waiter
+	closed     bool
 }
 
 // ceiling is the most that callers can be admitted up to.
@@ -29,20 +29,17 @@ func (t *tally) room() int64 { return max(0, t.capacity-t.held) }
 
 func (t *tally) idle() bool { return t.held == 0 && t.pending == 0 }
 
-// noWaiting is the queue capacity under which a try is judged.
-const noWaiting = -1
-
-// judge decides on a newcomer. It is admitted, or refused with an error, or
+// judge decides on an acquire or a try. It is admitted, or refused with an error, or
 // else it waits.
-func (t *tally) judge(weight int64, queueCapacity int) (admitted bool, err error) {
+func (t *tally) judge(k kind, weight int64, queueCapacity int) (admitted bool, err error) {
 	switch {
 	case t.closed:
 		return false, refusal.ErrClosed
 	case weight > t.capacity:
 		return false, outweighs(weight, t.capacity)
-	case weight <= t.available() && (t.pending == 0 || t.passes > 0):
+	case weight <= t.available() && (t.pending == 0 || t.passesLeft > 0):
 		return true, nil
-	case queueCapacity == noWaiting:
+	case k == try:
 		return false, refusal.ErrUnavailable
 	case t.pending >= queueCapacity:
 		return false, refusal.ErrQueueFull
