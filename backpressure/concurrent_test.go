@@ -166,7 +166,7 @@ func TestUnitsAreBackWhenEitherOfTwoReleasesReturns(t *testing.T) {
 func TestASecondReleaseWaitsForAFirstThatHasStalled(t *testing.T) {
 	g := newGate(t, WithCapacity(1))
 	p := hold(t, g, 1)
-	p.claimed.Store(true)
+	p.release.Begin()
 	active := make(chan int64, 1)
 	go func() {
 		p.Release()
@@ -176,7 +176,7 @@ func TestASecondReleaseWaitsForAFirstThatHasStalled(t *testing.T) {
 		runtime.Gosched()
 	}
 	g.give(1)
-	p.returned.Store(true)
+	p.release.End()
 	if got := <-active; got != 0 {
 		t.Errorf("the second release returned with %d units active", got)
 	}

@@ -92,7 +92,7 @@ func (g *Gate) DoN(ctx context.Context, weight int64, fn func(context.Context) e
 }
 
 func (g *Gate) acquire(ctx context.Context, weight int64, p *Permit) (*Permit, error) {
-	start := g.observers.now()
+	start := g.now()
 	err := ctx.Err()
 	if err == nil || weight < 1 { // an invalid weight outranks an ended context
 		err = g.take(weight)
@@ -104,7 +104,7 @@ func (g *Gate) acquire(ctx context.Context, weight int64, p *Permit) (*Permit, e
 }
 
 func (g *Gate) try(weight int64, p *Permit) (*Permit, error) {
-	start := g.observers.now()
+	start := g.now()
 	return g.conclude(p, weight, start, g.take(weight))
 }
 

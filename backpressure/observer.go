@@ -4,49 +4,33 @@ import (
 	"time"
 
 	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/internal/observe"
 )
 
 // observers are not given to the inner gate, which would report an acquire that
 // has to wait as a refused try too, and would miss refusals and releases.
-type observers []permitgate.Observer
-
-var origin = time.Now()
+type observers = observe.Set[permitgate.AdmitEvent, permitgate.RefuseEvent, permitgate.ReleaseEvent]
 
 // now leaves the clock alone if nobody is watching.
-func (all observers) now() time.Duration {
-	if all == nil {
+func (g *Gate) now() time.Duration {
+	if g.observers == nil {
 		return 0
 	}
-	return time.Since(origin)
+	return observe.Clock()
 }
 
-// conclude turns the outcome of a call into its results.
+// conclude turns the outcome of a call into its results, and reports it.
 func (g *Gate) conclude(p *Permit, weight int64, start time.Duration, err error) (*Permit, error) {
-	p.gate, p.weight = g, weight
-	if g.observers != nil {
-		p.admitted = g.observers.now()
-		g.observers.report(p, p.admitted-start, err)
-	}
+	end := g.now()
 	if err != nil {
+		if g.observers != nil {
+			g.observers.Refused(permitgate.RefuseEvent{Weight: weight, Wait: end - start, Err: err})
+		}
 		return nil, err
 	}
-	return p, nil
-}
-
-func (all observers) report(p *Permit, wait time.Duration, err error) {
-	atRisk := err == nil
-	defer func() {
-		if atRisk {
-			p.Release() // an observer panicked, so the caller will never have p
-		}
-	}()
-	for _, o := range all {
-		switch {
-		case err == nil && o.OnAdmit != nil:
-			o.OnAdmit(permitgate.AdmitEvent{Weight: p.weight, Wait: wait})
-		case err != nil && o.OnRefuse != nil:
-			o.OnRefuse(permitgate.RefuseEvent{Weight: p.weight, Wait: wait, Err: err})
-		}
+	p.gate, p.weight, p.admitted = g, weight, end
+	if g.observers != nil {
+		g.observers.Admitted(permitgate.AdmitEvent{Weight: weight, Wait: end - start}, p.Release)
 	}
-	atRisk = false
+	return p, nil
 }

@@ -2,10 +2,10 @@ package backpressure
 
 import (
 	"cmp"
-	"fmt"
 	"time"
 
 	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/internal/setting"
 )
 
 // An Option configures a gate in [New], in any order. If one is given twice the
@@ -17,7 +17,7 @@ type config struct {
 	ceiling   int64 // at least capacity
 	amount    int64
 	interval  time.Duration
-	observers observers
+	observers *observers
 }
 
 type settings struct {
@@ -30,18 +30,13 @@ func configure(opts []Option) (config, []permitgate.Option, error) {
 		config: config{capacity: 100, interval: 200 * time.Millisecond},
 		inner:  []permitgate.Option{permitgate.WithQueueCapacity(1000), permitgate.WithMaxBypass(0)},
 	}
-	for i, opt := range opts {
-		if opt == nil {
-			return config{}, nil, invalid("option %d of %d is nil", i+1, len(opts))
-		}
-		if err := opt(&s); err != nil {
-			return config{}, nil, err
-		}
+	if err := setting.Apply(&s, opts); err != nil {
+		return config{}, nil, err
 	}
 	s.amount = cmp.Or(s.amount, tenth(s.capacity))
 	s.ceiling = cmp.Or(s.ceiling, saturatingAdd(s.capacity, s.capacity))
 	if s.ceiling < s.capacity {
-		return config{}, nil, invalid("WithCeiling must be at least the capacity, %d, got %d", s.capacity, s.ceiling)
+		return config{}, nil, setting.Invalid("WithCeiling must be at least the capacity, %d, got %d", s.capacity, s.ceiling)
 	}
 	return s.config, s.inner, nil
 }
@@ -51,7 +46,7 @@ func configure(opts []Option) (config, []permitgate.Option, error) {
 func WithCapacity(units int64) Option {
 	return func(s *settings) error {
 		s.capacity = units
-		return positive("WithCapacity", units)
+		return setting.Positive("WithCapacity", units)
 	}
 }
 
@@ -61,7 +56,7 @@ func WithCapacity(units int64) Option {
 func WithCeiling(units int64) Option {
 	return func(s *settings) error {
 		s.ceiling = units
-		return positive("WithCeiling", units)
+		return setting.Positive("WithCeiling", units)
 	}
 }
 
@@ -71,7 +66,7 @@ func WithCeiling(units int64) Option {
 func WithRefillAmount(units int64) Option {
 	return func(s *settings) error {
 		s.amount = units
-		return positive("WithRefillAmount", units)
+		return setting.Positive("WithRefillAmount", units)
 	}
 }
 
@@ -81,7 +76,7 @@ func WithRefillAmount(units int64) Option {
 func WithRefillInterval(d time.Duration) Option {
 	return func(s *settings) error {
 		s.interval = d
-		return positive("WithRefillInterval", d)
+		return setting.Positive("WithRefillInterval", d)
 	}
 }
 
@@ -109,7 +104,7 @@ func WithMaxWait(d time.Duration) Option {
 // once, as on a [permitgate.Gate]. Several are called in the order given.
 func WithObserver(o permitgate.Observer) Option {
 	return func(s *settings) error {
-		s.observers = append(s.observers, o)
+		s.observers = s.observers.With(observers(o))
 		return nil
 	}
 }
@@ -119,15 +114,4 @@ func passOn(opt permitgate.Option) Option {
 		s.inner = append(s.inner, opt)
 		return nil
 	}
-}
-
-func positive[N int64 | time.Duration](name string, value N) error {
-	if value <= 0 {
-		return invalid("%s must be positive, got %v", name, value)
-	}
-	return nil
-}
-
-func invalid(format string, args ...any) error {
-	return fmt.Errorf("%w: %s", permitgate.ErrInvalidConfig, fmt.Sprintf(format, args...))
 }

@@ -1,11 +1,10 @@
 package backpressure
 
 import (
-	"runtime"
-	"sync/atomic"
 	"time"
 
 	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/internal/once"
 )
 
 // A Permit is the right to some of a gate's units. A producer can pass it on to
@@ -14,8 +13,7 @@ type Permit struct {
 	gate     *Gate
 	weight   int64
 	admitted time.Duration // on the observers' clock
-
-	claimed, returned atomic.Bool
+	release  once.Release
 }
 
 // Release returns the permit's units once, however often and from however many
@@ -25,18 +23,14 @@ func (p *Permit) Release() {
 	if p == nil || p.gate == nil {
 		return
 	}
-	if p.claimed.Swap(true) {
-		for !p.returned.Load() {
-			runtime.Gosched() // or this caller could try for the units and be refused
-		}
+	if !p.release.Begin() {
+		p.release.Await()
 		return
 	}
-	p.gate.give(p.weight)
-	p.returned.Store(true)
-
-	for _, o := range p.gate.observers {
-		if o.OnRelease != nil {
-			o.OnRelease(permitgate.ReleaseEvent{Weight: p.weight, Hold: p.gate.observers.now() - p.admitted})
-		}
+	g := p.gate
+	g.give(p.weight)
+	p.release.End()
+	if g.observers != nil {
+		g.observers.Released(permitgate.ReleaseEvent{Weight: p.weight, Hold: g.now() - p.admitted})
 	}
 }

@@ -2,7 +2,6 @@ package bulkhead
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/permitgate/permitgate"
 	"github.com/permitgate/permitgate/internal/refusal"
@@ -74,7 +73,7 @@ func (b *Bulkhead) try(key string, weight int64, p *Permit) (*Permit, error) {
 }
 
 func (b *Bulkhead) admit(c call, key string, p *Permit) (*Permit, error) {
-	if b.watchers != nil {
+	if b.observers != nil {
 		return b.observe(c, key, p)
 	}
 	if err := b.take(c, key, p); err != nil {
@@ -114,7 +113,7 @@ func (b *Bulkhead) take(c call, key string, p *Permit) error {
 // gates, a weight above the total would first sit out the partition's queue.
 func (b *Bulkhead) check(c call) error {
 	if c.weight < 1 {
-		return fmt.Errorf("%w: must be at least 1, got %d", permitgate.ErrInvalidWeight, c.weight)
+		return refusal.InvalidWeight(c.weight)
 	}
 	if err := c.ctx.Err(); err != nil {
 		return err

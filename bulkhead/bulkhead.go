@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/internal/setting"
 )
 
 // maxPartitions keeps a mistaken argument to New from exhausting memory.
@@ -15,12 +16,12 @@ const maxPartitions = 1 << 16
 // A Bulkhead limits how many units each key has in use at once. Make one with
 // [New] or [NewKeyed], and do not copy it.
 type Bulkhead struct {
-	table    table
-	total    *permitgate.Gate // nil without WithTotal
-	heaviest int64            // the largest weight that both stages can grant
-	capacity int64            // the most that all keys together can hold
-	maxWait  time.Duration
-	watchers watchers
+	table     table
+	total     *permitgate.Gate // nil without WithTotal
+	heaviest  int64            // the largest weight that both stages can grant
+	capacity  int64            // the most that all keys together can hold
+	maxWait   time.Duration
+	observers *observers
 
 	closed atomic.Bool
 	era    atomic.Pointer[era]
@@ -60,14 +61,14 @@ type partition struct {
 // [permitgate.ErrInvalidConfig].
 func New(partitions int, capacity int64, opts ...Option) (*Bulkhead, error) {
 	if partitions < 1 || partitions > maxPartitions {
-		return nil, invalid("partitions must be from 1 to %d, got %d", maxPartitions, partitions)
+		return nil, setting.Invalid("partitions must be from 1 to %d, got %d", maxPartitions, partitions)
 	}
 	c, err := newConfig(capacity, opts)
 	if err != nil {
 		return nil, err
 	}
 	if c.maxKeys != 0 {
-		return nil, invalid("WithMaxKeys is for NewKeyed, not New")
+		return nil, setting.Invalid("WithMaxKeys is for NewKeyed, not New")
 	}
 	b := c.newBulkhead(partitions)
 	b.table = newHashed(partitions, c)
@@ -86,7 +87,7 @@ func NewKeyed(capacity int64, opts ...Option) (*Bulkhead, error) {
 		return nil, err
 	}
 	if c.partitioner != nil {
-		return nil, invalid("WithPartitioner is for New, not NewKeyed")
+		return nil, setting.Invalid("WithPartitioner is for New, not NewKeyed")
 	}
 	if c.maxKeys == 0 {
 		c.maxKeys = defaultMaxKeys
@@ -97,7 +98,7 @@ func NewKeyed(capacity int64, opts ...Option) (*Bulkhead, error) {
 }
 
 func (c *config) newBulkhead(partitions int) *Bulkhead {
-	b := &Bulkhead{heaviest: c.capacity, capacity: math.MaxInt64, maxWait: c.maxWait, watchers: c.watchers}
+	b := &Bulkhead{heaviest: c.capacity, capacity: math.MaxInt64, maxWait: c.maxWait, observers: c.observers}
 	if c.capacity <= math.MaxInt64/int64(partitions) {
 		b.capacity = c.capacity * int64(partitions)
 	}

@@ -4,6 +4,7 @@ import (
 	"hash/maphash"
 
 	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/internal/setting"
 )
 
 // hashed is the table of fixed partitions. It never changes, so needs no lock.
@@ -28,7 +29,7 @@ func newHashed(partitions int, c *config) *hashed {
 func (h *hashed) pin(key string) (*partition, error) {
 	i := h.partitionOf(key)
 	if i < 0 || i >= len(h.partitions) {
-		return nil, invalid("the partitioner must return 0 to %d, got %d", len(h.partitions)-1, i)
+		return nil, setting.Invalid("the partitioner must return 0 to %d, got %d", len(h.partitions)-1, i)
 	}
 	return &h.partitions[i], nil
 }

@@ -1,9 +1,8 @@
 package bulkhead
 
 import (
-	"time"
-
 	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/internal/observe"
 )
 
 // WithObserver adds an observer, under the rules of [permitgate.Observer]. Each
@@ -11,51 +10,22 @@ import (
 // Events do not name the key. Several observers are called in the order given.
 func WithObserver(o permitgate.Observer) Option {
 	return func(c *config) error {
-		c.watchers = append(c.watchers, o)
+		c.observers = c.observers.With(observers(o))
 		return nil
 	}
 }
 
-type watchers []permitgate.Observer
+type observers = observe.Set[permitgate.AdmitEvent, permitgate.RefuseEvent, permitgate.ReleaseEvent]
 
 // observe is admit for a bulkhead with observers.
 func (b *Bulkhead) observe(c call, key string, p *Permit) (*Permit, error) {
-	start := time.Now()
+	start := observe.Clock()
 	err := b.take(c, key, p)
-	p.admitted = time.Now()
-	wait := p.admitted.Sub(start)
-
-	undelivered := p
-	defer func() { undelivered.Release() }() // if an observer panics, the caller never has p
-	b.watchers.each(func(o permitgate.Observer) {
-		switch {
-		case err == nil && o.OnAdmit != nil:
-			o.OnAdmit(permitgate.AdmitEvent{Weight: c.weight, Wait: wait})
-		case err != nil && o.OnRefuse != nil:
-			o.OnRefuse(permitgate.RefuseEvent{Weight: c.weight, Wait: wait, Err: err})
-		}
-	})
-	undelivered = nil
+	p.admitted = observe.Clock()
 	if err != nil {
+		b.observers.Refused(permitgate.RefuseEvent{Weight: c.weight, Wait: p.admitted - start, Err: err})
 		return nil, err
 	}
+	b.observers.Admitted(permitgate.AdmitEvent{Weight: c.weight, Wait: p.admitted - start}, p.Release)
 	return p, nil
-}
-
-func (all watchers) released(p *Permit) {
-	hold := time.Since(p.admitted)
-	all.each(func(o permitgate.Observer) {
-		if o.OnRelease != nil {
-			o.OnRelease(permitgate.ReleaseEvent{Weight: p.weight, Hold: hold})
-		}
-	})
-}
-
-// each goes on after a panic, so that no observer sees a release without its
-// admission, or the reverse, because of another's fault.
-func (all watchers) each(tell func(permitgate.Observer)) {
-	if len(all) > 0 {
-		defer all[1:].each(tell)
-		tell(all[0])
-	}
 }

@@ -1,10 +1,10 @@
 package bulkhead
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/internal/setting"
 )
 
 const (
@@ -20,7 +20,7 @@ type config struct {
 	capacity      int64
 	queueCapacity int
 	maxBypass     int
-	watchers      watchers
+	observers     *observers
 
 	// These are zero unless their option was given.
 	total       int64
@@ -35,7 +35,7 @@ type config struct {
 func WithTotal(units int64) Option {
 	return func(c *config) error {
 		c.total = units
-		return atLeast("WithTotal", units, 1)
+		return setting.AtLeast("WithTotal", units, 1)
 	}
 }
 
@@ -45,7 +45,7 @@ func WithTotal(units int64) Option {
 func WithQueueCapacity(waiters int) Option {
 	return func(c *config) error {
 		c.queueCapacity = waiters
-		return atLeast("WithQueueCapacity", waiters, 0)
+		return setting.AtLeast("WithQueueCapacity", waiters, 0)
 	}
 }
 
@@ -54,7 +54,7 @@ func WithQueueCapacity(waiters int) Option {
 func WithMaxBypass(times int) Option {
 	return func(c *config) error {
 		c.maxBypass = times
-		return atLeast("WithMaxBypass", times, 0)
+		return setting.AtLeast("WithMaxBypass", times, 0)
 	}
 }
 
@@ -63,11 +63,8 @@ func WithMaxBypass(times int) Option {
 // By default only the context ends a wait; d must be positive.
 func WithMaxWait(d time.Duration) Option {
 	return func(c *config) error {
-		if d <= 0 {
-			return invalid("WithMaxWait must be positive, got %v", d)
-		}
 		c.maxWait = d
-		return nil
+		return setting.Positive("WithMaxWait", d)
 	}
 }
 
@@ -77,7 +74,7 @@ func WithMaxWait(d time.Duration) Option {
 func WithMaxKeys(keys int) Option {
 	return func(c *config) error {
 		c.maxKeys = keys
-		return atLeast("WithMaxKeys", keys, 1)
+		return setting.AtLeast("WithMaxKeys", keys, 1)
 	}
 }
 
@@ -88,7 +85,7 @@ func WithMaxKeys(keys int) Option {
 func WithPartitioner(partitionOf func(key string) int) Option {
 	return func(c *config) error {
 		if partitionOf == nil {
-			return invalid("WithPartitioner needs a function, got nil")
+			return setting.Invalid("WithPartitioner needs a function, got nil")
 		}
 		c.partitioner = partitionOf
 		return nil
@@ -97,15 +94,10 @@ func WithPartitioner(partitionOf func(key string) int) Option {
 
 func newConfig(capacity int64, opts []Option) (*config, error) {
 	c := &config{capacity: capacity, queueCapacity: defaultQueueCapacity, maxBypass: permitgate.Unbounded}
-	for i, opt := range opts {
-		if opt == nil {
-			return nil, invalid("option %d of %d is nil", i+1, len(opts))
-		}
-		if err := opt(c); err != nil {
-			return nil, err
-		}
+	if err := setting.Apply(c, opts); err != nil {
+		return nil, err
 	}
-	return c, atLeast("capacity", capacity, 1)
+	return c, setting.AtLeast("capacity", capacity, 1)
 }
 
 // partitionMaker returns a function that makes the gate of a partition.
@@ -125,15 +117,4 @@ func (c *config) newTotalGate() *permitgate.Gate {
 		waiters = 0
 	}
 	return must(permitgate.New(c.total, permitgate.WithQueueCapacity(waiters), permitgate.WithMaxBypass(c.maxBypass)))
-}
-
-func atLeast[N int | int64](name string, value, least N) error {
-	if value < least {
-		return invalid("%s must be at least %d, got %d", name, least, value)
-	}
-	return nil
-}
-
-func invalid(format string, args ...any) error {
-	return fmt.Errorf("%w: %s", permitgate.ErrInvalidConfig, fmt.Sprintf(format, args...))
 }

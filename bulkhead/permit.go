@@ -1,9 +1,11 @@
 package bulkhead
 
 import (
-	"runtime"
-	"sync/atomic"
 	"time"
+
+	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/internal/observe"
+	"github.com/permitgate/permitgate/internal/once"
 )
 
 // A Permit is the right to use some of a key's units, until [Permit.Release].
@@ -12,9 +14,8 @@ type Permit struct {
 	bulkhead  *Bulkhead
 	partition *partition
 	weight    int64
-	admitted  time.Time // set only if the bulkhead is observed
-
-	claimed, returned atomic.Bool
+	admitted  time.Duration // on the observers' clock
+	release   once.Release
 }
 
 // Release returns the permit's units, once, however often and from however many
@@ -24,10 +25,8 @@ func (p *Permit) Release() {
 	if p == nil || p.bulkhead == nil {
 		return
 	}
-	if p.claimed.Swap(true) {
-		for !p.returned.Load() {
-			runtime.Gosched()
-		}
+	if !p.release.Begin() {
+		p.release.Await()
 		return
 	}
 	// The total goes first. Otherwise the key's next caller could be refused, or
@@ -38,8 +37,8 @@ func (p *Permit) Release() {
 	}
 	p.partition.gate.Release(p.weight)
 	b.leave(p.partition)
-	p.returned.Store(true)
-	if b.watchers != nil {
-		b.watchers.released(p)
+	p.release.End()
+	if b.observers != nil {
+		b.observers.Released(permitgate.ReleaseEvent{Weight: p.weight, Hold: observe.Clock() - p.admitted})
 	}
 }

@@ -4,7 +4,7 @@
 // package permitgate, which adds a bounded queue, permits that release only
 // once, resizing and a snapshot.
 //
-// It departs from x/sync in two corners:
+// It departs from x/sync in three corners:
 //
 //   - When the oldest waiter gives up while every unit is held, waiters of
 //     weight 0 right behind it are admitted at once. In x/sync they sleep until
@@ -12,6 +12,8 @@
 //   - A Release that panics for being too large has returned the units that were
 //     held, and no more. In x/sync it leaves a negative count, so a program that
 //     recovers can go on to exceed the size.
+//   - A semaphore keeps channels, so one that is used in a testing/synctest bubble
+//     must be used in that bubble alone, or the runtime stops the program.
 package semaphore
 
 import (
@@ -48,11 +50,15 @@ func NewWeighted(n int64) *Weighted {
 // A weight above the size is never granted: the call waits for ctx to end, and
 // holds up nobody. A negative weight panics.
 func (s *Weighted) Acquire(ctx context.Context, n int64) error {
-	if !s.ordinary(n) && !s.needsEngine(n) {
+	if !s.ordinary(n) {
+		checkWeight(n)
 		if n > s.size {
 			<-ctx.Done()
+			return ctx.Err()
 		}
-		return ctx.Err()
+		if s.size == 0 {
+			return ctx.Err()
+		}
 	}
 	if err := ctx.Err(); err != nil {
 		return err
@@ -66,8 +72,11 @@ func (s *Weighted) Acquire(ctx context.Context, n int64) error {
 // TryAcquire takes n units if they are free and nobody waits, and reports
 // whether it did. A negative weight panics.
 func (s *Weighted) TryAcquire(n int64) bool {
-	if !s.ordinary(n) && !s.needsEngine(n) {
-		return n == 0
+	if !s.ordinary(n) {
+		checkWeight(n)
+		if n > s.size || s.size == 0 {
+			return n == 0
+		}
 	}
 	if s.engine.FastRefuse(n) {
 		return false
@@ -96,13 +105,6 @@ const overRelease = "semaphore: released more than held"
 // ordinary reports whether 1 <= n <= size. With this one comparison the fast
 // paths rule out a negative weight, a hopeless one and the zero Weighted.
 func (s *Weighted) ordinary(n int64) bool { return uint64(n-1) < uint64(s.size) }
-
-// needsEngine reports whether a weight that is not ordinary can still have to
-// queue, which is so only for a weight of 0.
-func (s *Weighted) needsEngine(n int64) bool {
-	checkWeight(n)
-	return n == 0 && s.size > 0
-}
 
 func checkWeight(n int64) {
 	if n < 0 {

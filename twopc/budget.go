@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/internal/setting"
 )
 
 // ErrDuplicateID is matched by the error of [Budget.Admit] for an id that has a
@@ -19,7 +20,7 @@ var ErrDuplicateID = errors.New("twopc: transaction id already has a slot")
 // Any string is an id. All methods are safe from any goroutine. A budget owns no
 // goroutine and needs no closing.
 type Budget struct {
-	observers observers // called only while mu is not held
+	observers *observers // called only while mu is not held
 
 	mu       sync.Mutex
 	capacity int64            // at least 1
@@ -41,11 +42,8 @@ func New(capacity int64, opts ...Option) (*Budget, error) {
 		return nil, err
 	}
 	var c config
-	for i, opt := range opts {
-		if opt == nil {
-			return nil, fmt.Errorf("%w: option %d of %d is nil", permitgate.ErrInvalidConfig, i+1, len(opts))
-		}
-		opt(&c)
+	if err := setting.Apply(&c, opts); err != nil {
+		return nil, err
 	}
 	b.observers = c.observers
 	return b, nil
@@ -61,7 +59,9 @@ func New(capacity int64, opts ...Option) (*Budget, error) {
 func (b *Budget) Admit(id string) error {
 	s, err := b.admit(id)
 	if err != nil {
-		b.observers.refused(err)
+		if b.observers != nil {
+			b.observers.Refused(permitgate.RefuseEvent{Weight: 1, Err: err})
+		}
 		return err
 	}
 	b.announce(id, s)
@@ -118,8 +118,8 @@ func (b *Budget) release(id string, only *slot) bool {
 		delete(b.slots, id)
 	}
 	b.mu.Unlock()
-	if found {
-		b.observers.released(s)
+	if found && b.observers != nil {
+		b.observers.Released(permitgate.ReleaseEvent{Weight: 1, Hold: time.Since(s.since)})
 	}
 	return found
 }

@@ -1,16 +1,15 @@
 package twopc
 
 import (
-	"time"
-
 	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/internal/observe"
 )
 
 // An Option configures a budget in [New].
-type Option func(*config)
+type Option func(*config) error
 
 type config struct {
-	observers observers
+	observers *observers
 }
 
 // WithObserver adds an observer. Several are called in the order given.
@@ -24,43 +23,17 @@ type config struct {
 // the budget. A panic in one reaches that caller and leaks no slot: if it comes
 // from OnAdmit, the new slot is released.
 func WithObserver(o permitgate.Observer) Option {
-	return func(c *config) { c.observers = append(c.observers, o) }
+	return func(c *config) error {
+		c.observers = c.observers.With(observers(o))
+		return nil
+	}
 }
 
-type observers []permitgate.Observer
+type observers = observe.Set[permitgate.AdmitEvent, permitgate.RefuseEvent, permitgate.ReleaseEvent]
 
 // announce reports a slot just taken.
 func (b *Budget) announce(id string, s *slot) {
-	reported := false
-	defer func() {
-		if !reported {
-			b.release(id, s) // an observer panicked, so the caller will never know of s
-		}
-	}()
-	for _, o := range b.observers {
-		if o.OnAdmit != nil {
-			o.OnAdmit(permitgate.AdmitEvent{Weight: 1})
-		}
-	}
-	reported = true
-}
-
-func (all observers) refused(err error) {
-	for _, o := range all {
-		if o.OnRefuse != nil {
-			o.OnRefuse(permitgate.RefuseEvent{Weight: 1, Err: err})
-		}
-	}
-}
-
-func (all observers) released(s *slot) {
-	if len(all) == 0 {
-		return
-	}
-	event := permitgate.ReleaseEvent{Weight: 1, Hold: time.Since(s.since)}
-	for _, o := range all {
-		if o.OnRelease != nil {
-			o.OnRelease(event)
-		}
+	if b.observers != nil {
+		b.observers.Admitted(permitgate.AdmitEvent{Weight: 1}, func() { b.release(id, s) })
 	}
 }

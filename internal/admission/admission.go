@@ -1,5 +1,8 @@
 // Package admission is what httpgate and grpcgate have in common: taking a
 // permit for a request, releasing it early, and sorting refusals.
+//
+// grpcgate is another module, and an older one can be built against this, so
+// what it uses here must keep its signature.
 package admission
 
 import (

@@ -1,17 +1,13 @@
 package admission
 
-import (
-	"fmt"
-
-	"github.com/permitgate/permitgate"
-)
+import "github.com/permitgate/permitgate/internal/setting"
 
 // Require panics unless ok, with an error that matches ErrInvalidConfig. A
 // middleware's constructor has no error to return, and a mistake should stop the
 // program as it starts rather than fail every request.
 func Require(ok bool, format string, args ...any) {
 	if !ok {
-		panic(fmt.Errorf("%w: %s", permitgate.ErrInvalidConfig, fmt.Sprintf(format, args...)))
+		panic(setting.Invalid(format, args...))
 	}
 }
 
