@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/semaphore"
 )
 
 // repeat has n callers hold one unit over and over.
@@ -25,9 +26,12 @@ func repeat(n int, work func()) job {
 }
 
 func handOff(n int, capacity int64) Workload {
+	run := repeat(n, runtime.Gosched)
+	dropIn := func(ops int) Sample { return run(holdSemaphore(semaphore.NewWeighted(capacity)), ops) }
 	return Workload{
 		Name: fmt.Sprintf("hand-off-%d-on-%d", n, capacity), Ops: 200_000,
-		Sides: allSides(capacity, repeat(n, runtime.Gosched)), Comparisons: versusPeers(1.1, 0.9),
+		Sides:       append(allSides(capacity, run), Side{Semaphore, dropIn}),
+		Comparisons: append(versusPeers(1.1, 0.9), Comparison{Semaphore, XSync, 1}),
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	xsync "golang.org/x/sync/semaphore"
 
 	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/semaphore"
 )
 
 // A holdFunc acquires, works and releases. The contended workloads reach every
@@ -32,6 +33,20 @@ func holdGate(g *permitgate.Gate) holdFunc {
 
 //go:noinline
 func holdXSync(s *xsync.Weighted) holdFunc {
+	return func(ctx context.Context, weight int64, work func()) error {
+		if err := s.Acquire(ctx, weight); err != nil {
+			return err
+		}
+		work()
+		s.Release(weight)
+		return nil
+	}
+}
+
+// holdSemaphore repeats holdXSync, since sharing it would make the calls indirect.
+//
+//go:noinline
+func holdSemaphore(s *semaphore.Weighted) holdFunc {
 	return func(ctx context.Context, weight int64, work func()) error {
 		if err := s.Acquire(ctx, weight); err != nil {
 			return err

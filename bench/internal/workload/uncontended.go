@@ -9,6 +9,7 @@ import (
 	xsync "golang.org/x/sync/semaphore"
 
 	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/semaphore"
 )
 
 // An indirect call would be a large share of these few nanoseconds, so each
@@ -70,7 +71,20 @@ func pairs(n int) []Side {
 }
 
 func oneCaller() Workload {
-	return Workload{Name: "one-caller", Ops: 3_000_000, Sides: pairs(1), Comparisons: versusPeers(1.5, 4)}
+	dropIn := func(ops int) Sample {
+		s := semaphore.NewWeighted(1)
+		return callers(1, ops, func(ctx context.Context, _, ops int) {
+			for range ops {
+				check(s.Acquire(ctx, 1))
+				s.Release(1)
+			}
+		})
+	}
+	return Workload{
+		Name: "one-caller", Ops: 3_000_000,
+		Sides:       append(pairs(1), Side{Semaphore, dropIn}),
+		Comparisons: append(versusPeers(1.5, 4), Comparison{Semaphore, XSync, 1.5}),
+	}
 }
 
 func twoCallers() Workload {

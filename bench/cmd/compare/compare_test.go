@@ -1,0 +1,74 @@
+package main
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"go.uber.org/goleak"
+
+	"github.com/permitgate/permitgate/bench/internal/workload"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// scripted measures three rounds whose ratios are 4, 1 and 2.
+func scripted() (r result, order []string) {
+	side := func(name string, times ...float64) workload.Side {
+		return workload.Side{Name: name, Run: func(int) workload.Sample {
+			order = append(order, name)
+			next := times[0]
+			times = times[1:]
+			return workload.Sample{NsPerOp: next}
+		}}
+	}
+	r = measure(workload.Workload{
+		Name:        "scripted",
+		Sides:       []workload.Side{side("gate", 10, 30, 50), side("xsync", 40, 30, 100)},
+		Comparisons: []workload.Comparison{{Ours: "gate", Peer: "xsync", Target: 2}, {Ours: "xsync", Peer: "gate", Target: 1}},
+	}, 3, io.Discard)
+	return r, order
+}
+
+func TestSidesTakeTurnsToGoFirst(t *testing.T) {
+	_, order := scripted()
+	if want := []string{"gate", "xsync", "xsync", "gate", "gate", "xsync"}; !slices.Equal(order, want) {
+		t.Errorf("order = %v, want %v", order, want)
+	}
+}
+
+func TestTheTableGivesRatiosWithTheirSpreadAndVerdict(t *testing.T) {
+	r, _ := scripted()
+	table := strings.Join(strings.Fields(ratioTable([]result{r})), " ")
+	for _, row := range []string{"gate xsync 2.00 1.00-4.00 2.00 met", "xsync gate 0.50 0.25-1.00 1.00 MISSED"} {
+		if !strings.Contains(table, row) {
+			t.Errorf("the table lacks %q: %s", row, table)
+		}
+	}
+}
+
+func TestTheChartNamesTheWorkloads(t *testing.T) {
+	r, _ := scripted()
+	path := filepath.Join(t.TempDir(), "chart.svg")
+	if err := drawChart([]result{r}, path); err != nil {
+		t.Fatal(err)
+	}
+	if svg, err := os.ReadFile(path); err != nil || !strings.Contains(string(svg), ">scripted<") {
+		t.Errorf("the chart lacks the workload's name; read error: %v", err)
+	}
+}
+
+func TestBadFlagsAreNamed(t *testing.T) {
+	for want, err := range map[string]error{
+		"-rounds must be at least 1, got 0": run(0, "", ""),
+		"missing closing )":                 run(1, "(", ""),
+		`"nothing" matches no workload`:     run(1, "nothing", ""),
+	} {
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want an error with %q", err, want)
+		}
+	}
+}
