@@ -21,6 +21,8 @@ test: ## Run every module's tests with the race detector
 	@set -ex; for module in $(MODULES); do go -C $$module test -race ./...; done
 	go test -run 'Alloc|Memory' ./...
 	go test -tags explore ./proptest/explore/...
+	@# go test hides the advice that comes with a skip.
+	@go -C examples/coordinator test -v -run IsInstalled ./internal/scratch | sed -n '/skipping/p'
 
 soak: ## Run the five verification methods long, with fresh seeds
 	@bash proptest/soak.sh
