@@ -29,10 +29,11 @@ type Gate struct {
 	// Calls that find it clear leave mu alone. It is written under mu.
 	lending atomic.Bool
 
-	mu      sync.Mutex  // held to resize inner, and for the fields below
-	waiting int         // calls in wait: all of inner's waiters, and any on their way in or out
-	timer   *time.Timer // runs exactly while waiting > 0
-	due     time.Time   // the next refill
+	mu        sync.Mutex    // held to resize inner, and for the fields below
+	waiting   int           // calls in wait: all of inner's waiters, and any on their way in or out
+	timer     *time.Timer   // runs exactly while waiting > 0
+	due       time.Time     // the next refill, while the timer runs
+	remaining time.Duration // until the next refill, while it does not
 }
 
 // New returns a gate, by default of capacity 100. A bad option gives an error
@@ -46,7 +47,7 @@ func New(opts ...Option) (*Gate, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Gate{inner: inner, config: c}, nil
+	return &Gate{inner: inner, config: c, remaining: c.interval}, nil
 }
 
 // As in the root package, each method that returns a permit makes it, and must

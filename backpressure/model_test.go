@@ -19,7 +19,7 @@ type model struct {
 	queueCapacity, interval   int
 
 	held, withheld, lent int64
-	waited               int // steps since the queue was empty
+	waited               int // steps during which someone has waited
 	queue                []*claim
 	closed               bool
 }
@@ -63,7 +63,6 @@ func (m *model) serve() {
 	}
 	if len(m.queue) == 0 {
 		m.lent -= min(m.lent, m.free())
-		m.waited = 0
 	}
 }
 

@@ -71,8 +71,8 @@ func WithRefillAmount(units int64) Option {
 }
 
 // WithRefillInterval sets the time to each refill. It must be positive, and the
-// default is 200 ms. The interval starts afresh when a producer joins an empty
-// queue, so a lone producer that gives up sooner never sees a refill.
+// default is 200 ms. Only time during which some producer waits counts, and
+// separate waits add up.
 func WithRefillInterval(d time.Duration) Option {
 	return func(s *settings) error {
 		s.interval = d

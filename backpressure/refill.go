@@ -11,17 +11,20 @@ func (g *Gate) arrive() {
 	defer g.mu.Unlock()
 	g.settleLoan()
 	if g.waiting++; g.waiting == 1 {
-		g.schedule()
+		g.schedule(g.remaining)
 	}
 }
 
-// depart undoes arrive. The last producer stops the timer.
+// depart undoes arrive. The last producer pauses the timer. If it started
+// afresh, a producer that waits all the time, but never for a whole interval at
+// once, would get no refill.
 func (g *Gate) depart() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.settleLoan()
 	if g.waiting--; g.waiting == 0 {
 		g.timer.Stop()
+		g.remaining = max(0, time.Until(g.due))
 	}
 }
 
@@ -31,12 +34,12 @@ func (g *Gate) settleLoan() {
 	}
 }
 
-func (g *Gate) schedule() {
-	g.due = time.Now().Add(g.interval)
+func (g *Gate) schedule(d time.Duration) {
+	g.due = time.Now().Add(d)
 	if g.timer == nil {
-		g.timer = time.AfterFunc(g.interval, g.refill)
+		g.timer = time.AfterFunc(d, g.refill)
 	} else {
-		g.timer.Reset(g.interval)
+		g.timer.Reset(d)
 	}
 }
 
@@ -49,7 +52,7 @@ func (g *Gate) refill() {
 	if g.waiting == 0 || time.Now().Before(g.due) {
 		return
 	}
-	g.schedule()
+	g.schedule(g.interval)
 
 	s := g.settle()
 	if s.Pending == 0 {

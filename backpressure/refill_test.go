@@ -89,21 +89,36 @@ func TestNothingIsRefilledAndNoTimerRunsWhileNobodyWaits(t *testing.T) {
 	})
 }
 
-func TestTheIntervalStartsWithTheFirstWaiterAndOutlastsIt(t *testing.T) {
+func TestSeparateWaitsAddUpToAnIntervalAndIdleTimeDoesNot(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := newGate(t, WithInitialTokens(0))
 		gone := produce(t.Context(), g, 1)
 		pass(interval / 2)
 		gone.cancel()
 		gone.want(t, context.Canceled)
+		pass(10 * interval)
 
 		first := produce(t.Context(), g, 1)
-		pass(interval / 2)
+		pass(interval / 4)
 		second := produce(t.Context(), g, 1)
 		first.cancel()
+		pass(interval/4 - 1)
 		second.want(t, errWaiting)
-		pass(interval / 2)
+		pass(1)
 		second.want(t, nil)
+	})
+}
+
+func TestAProducerThatIsAlwaysServedWithinAnIntervalStillRampsUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newGate(t, WithInitialTokens(1))
+		for range 1000 {
+			permit, err := g.Acquire(t.Context())
+			wantError(t, err, nil)
+			time.AfterFunc(interval*3/4+1, permit.Release) // never in the same instant as a refill
+		}
+		wantError(t, g.Drain(t.Context()), nil)
+		wantCounts(t, g, counts{available: 100})
 	})
 }
 
