@@ -43,6 +43,8 @@ func (e *Engine) Acquire(ctx context.Context, weight int64) error {
 		return err
 	}
 
+	// Package bulkhead ends a wait with a Done that closes while Err stays nil,
+	// and relies on then getting the grant or ErrWaitTimeout.
 	sched.Step("check context")
 	if ended := ctx.Err(); ended != nil {
 		if err == nil && !e.FastRelease(weight) {

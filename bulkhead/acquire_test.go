@@ -168,7 +168,7 @@ func TestSnapshotsShowEachPartitionAndTheSum(t *testing.T) {
 		stateA := permitgate.Snapshot{Capacity: 2, Active: 2, QueueCapacity: 5}
 		stateB := permitgate.Snapshot{Capacity: 2, Active: 2, Pending: 1, QueueCapacity: 5}
 		for key, want := range map[string]permitgate.Snapshot{"a": stateA, "b": stateB, "c": idle} {
-			if got, err := b.Partition(key); err != nil || got != want {
+			if got, err := b.Partition(key); err != nil || got.Snapshot != want || !slices.Contains(b.Partitions(), got) && want != idle {
 				t.Errorf("partition %s is %+v, %v; want %+v", key, got, err, want)
 			}
 		}

@@ -34,7 +34,7 @@ type table interface {
 	pin(key string) (*partition, error)
 	unpin(*partition)
 	// peek is the state of the key's partition, without making one.
-	peek(key string) (permitgate.Snapshot, error)
+	peek(key string) (PartitionSnapshot, error)
 	// each visits every partition that exists throughout the call. The visitor
 	// must not block, nor keep anything of a partition but its gate.
 	each(visit func(*partition))

@@ -5,27 +5,46 @@ import (
 	"fmt"
 
 	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/internal/setting"
 )
 
+// A ResetOption configures one call of [Bulkhead.Reset].
+type ResetOption func(*resetConfig) error
+
+type resetConfig struct{ reason error }
+
+// WithReason makes the error of the failed waiters match reason as well as
+// [permitgate.ErrReset]. A nil reason is no reason.
+func WithReason(reason error) ResetOption {
+	return func(c *resetConfig) error {
+		c.reason = reason
+		return nil
+	}
+}
+
 // Reset fails every waiting call with an error that matches
-// [permitgate.ErrReset] and the reason, which may be nil. A call that starts
-// while Reset runs may be failed too, and with a total so may one that has its
-// grant but has yet to wake. Holders keep their units, and the bulkhead stays
-// usable. On a closed one it returns [permitgate.ErrClosed].
-func (b *Bulkhead) Reset(reason error) error {
+// [permitgate.ErrReset]. A call that starts while Reset runs may be failed too,
+// and with a total so may one that has its grant but has yet to wake. Holders
+// keep their units, and the bulkhead stays usable. On a closed one it returns
+// [permitgate.ErrClosed].
+func (b *Bulkhead) Reset(opts ...ResetOption) error {
+	var c resetConfig
+	if err := setting.Apply(&c, opts); err != nil {
+		return err
+	}
 	if b.closed.Load() {
 		return permitgate.ErrClosed
 	}
 	failure := permitgate.ErrReset
-	if reason != nil {
-		failure = fmt.Errorf("%w: %w", failure, reason)
+	if c.reason != nil {
+		failure = fmt.Errorf("%w: %w", failure, c.reason)
 	}
 	// The era ends first. A waiter that leaves the total frees units of its
 	// partition, and whoever is granted those must already be bound to fail.
 	b.era.Swap(newEra()).end(failure)
 	for _, g := range b.gates() {
 		if g.Pending() > 0 {
-			_ = g.Reset(permitgate.WithReason(reason)) // fails only if Close has emptied the queue
+			_ = g.Reset(permitgate.WithReason(c.reason)) // fails only if Close has emptied the queue
 		}
 	}
 	return nil
@@ -40,10 +59,10 @@ func (b *Bulkhead) Close() {
 	}
 }
 
-// Drain returns nil as soon as there is an instant at which no key holds or
-// waits, or else the context's error. On an idle bulkhead it returns nil even if
-// ctx has ended. It outlasts Reset and Close and does not stop admissions, so a
-// graceful shutdown is [Bulkhead.Close] and then Drain.
+// Drain returns nil at an instant when no permit is held and no call is in
+// progress, even one about to be refused, or else the context's error. On an idle
+// bulkhead it returns nil even if ctx has ended. It outlasts Reset and Close and
+// does not stop admissions, so under traffic call [Bulkhead.Close] first.
 func (b *Bulkhead) Drain(ctx context.Context) error {
 	return b.calls.drain(ctx)
 }

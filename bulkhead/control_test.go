@@ -17,7 +17,7 @@ func TestResetFailsTheWaitersAndSparesTheHolders(t *testing.T) {
 		first, second := hold(t, b, "a", 1), hold(t, b, "b", 1)
 		for _, reason := range []error{errFailover, nil, context.Canceled} {
 			waiters := []*caller{start(b, "a", 1), start(b, "a", 1), start(b, "b", 1)}
-			wantErr(t, b.Reset(reason), nil)
+			wantErr(t, b.Reset(bulkhead.WithReason(reason)), nil)
 			wantLoad(t, b, 2, 0)
 			for _, waiter := range waiters {
 				if waiter.returns(t, permitgate.ErrReset); reason != nil {
@@ -44,7 +44,7 @@ func TestNobodyIsAdmittedBecauseResetOrCloseFailedTheCallerAhead(t *testing.T) {
 				if want == permitgate.ErrClosed {
 					b.Close()
 				} else {
-					wantErr(t, b.Reset(nil), nil)
+					wantErr(t, b.Reset(), nil)
 				}
 				for _, waiter := range waiters {
 					waiter.returns(t, want)
@@ -62,7 +62,7 @@ func TestCloseIsForGood(t *testing.T) {
 		b.Close()
 		b.Close()
 		waiter.returns(t, permitgate.ErrClosed)
-		wantErr(t, b.Reset(nil), permitgate.ErrClosed)
+		wantErr(t, b.Reset(), permitgate.ErrClosed)
 		holder.Release()
 		for _, key := range []string{"a", "b"} {
 			wantRefused(t, b, key, 1, permitgate.ErrClosed)
@@ -107,7 +107,7 @@ func TestDrainOutlastsResetAndCloseButNotItsContext(t *testing.T) {
 		holder := hold(t, b, "a", 1)
 		wantErr(t, b.Drain(ended()), context.Canceled)
 		patient, impatient := startDrain(b), startDrain(b)
-		wantErr(t, b.Reset(nil), nil)
+		wantErr(t, b.Reset(), nil)
 		b.Close()
 		impatient.waits(t).cancel()
 		impatient.returns(t, context.Canceled)

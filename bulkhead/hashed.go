@@ -3,7 +3,6 @@ package bulkhead
 import (
 	"hash/maphash"
 
-	"github.com/permitgate/permitgate"
 	"github.com/permitgate/permitgate/internal/setting"
 )
 
@@ -36,12 +35,12 @@ func (h *hashed) pin(key string) (*partition, error) {
 
 func (*hashed) unpin(*partition) {}
 
-func (h *hashed) peek(key string) (permitgate.Snapshot, error) {
+func (h *hashed) peek(key string) (PartitionSnapshot, error) {
 	part, err := h.pin(key)
 	if err != nil {
-		return permitgate.Snapshot{}, err
+		return PartitionSnapshot{}, err
 	}
-	return part.gate.Snapshot(), nil
+	return PartitionSnapshot{Index: part.index, Snapshot: part.gate.Snapshot()}, nil
 }
 
 func (h *hashed) each(visit func(*partition)) {

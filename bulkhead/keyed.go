@@ -115,14 +115,14 @@ func (s *shard) remove(part *partition) {
 	}
 }
 
-func (k *keyed) peek(key string) (permitgate.Snapshot, error) {
+func (k *keyed) peek(key string) (PartitionSnapshot, error) {
 	s := &k.shards[k.shardOf(key)]
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if part := s.parts[key]; part != nil {
-		return part.gate.Snapshot(), nil
+		return PartitionSnapshot{Key: key, Snapshot: part.gate.Snapshot()}, nil
 	}
-	state := k.idle
+	state := PartitionSnapshot{Key: key, Snapshot: k.idle}
 	state.Closed = k.closed.Load()
 	return state, nil
 }

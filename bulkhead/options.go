@@ -31,7 +31,9 @@ type config struct {
 
 // WithTotal adds a limit of at least 1 over all partitions together. A call
 // takes its partition's units first and keeps them while it waits for the
-// total's, so a key never has more than its capacity in the shared queue.
+// total's, so a key never has more than its capacity in the shared queue. That
+// queue has no limit of its own, so use [WithMaxWait] too. A call that loses the
+// race for the total can get another of its partition refused meanwhile.
 func WithTotal(units int64) Option {
 	return func(c *config) error {
 		c.total = units

@@ -107,7 +107,7 @@ func TestNoPartitionAndNoTotalIsExceededOrLeftIdle(t *testing.T) {
 				func(t *rapid.T) { r.acquire(t) },
 				func(t *rapid.T) { r.calls[r.drawLive(t)].finish() },
 				func(t *rapid.T) {
-					wantErr(t, r.b.Reset(nil), nil)
+					wantErr(t, r.b.Reset(), nil)
 					if synctest.Wait(); slices.ContainsFunc(r.calls, func(c *trackedCall) bool { return !c.done.Load() }) {
 						t.Fatalf("a waiter outlasted Reset")
 					}
@@ -178,7 +178,7 @@ func TestWithoutATotalEachKeyFaresAsIfItWereAlone(t *testing.T) {
 					twins[i].finish()
 				},
 				func(t *rapid.T) {
-					err := r.b.Reset(errFailover)
+					err := r.b.Reset(bulkhead.WithReason(errFailover))
 					for _, g := range alone {
 						err = errors.Join(err, g.Reset(permitgate.WithReason(errFailover)))
 					}
@@ -191,7 +191,7 @@ func TestWithoutATotalEachKeyFaresAsIfItWereAlone(t *testing.T) {
 						}
 					}
 					for key, g := range alone {
-						if got, _ := r.b.Partition(key); got != g.Snapshot() {
+						if got, _ := r.b.Partition(key); got.Snapshot != g.Snapshot() {
 							t.Fatalf("partition %s is %+v, but alone it is %+v", key, got, g.Snapshot())
 						}
 					}

@@ -51,10 +51,10 @@ func (b *Bulkhead) Snapshot() Snapshot {
 	return sum
 }
 
-// Partition returns the state of the key's partition, as in a
-// [PartitionSnapshot]. A key that is not in use has an idle one. The only error
-// is that of a partitioner that returns an index out of range.
-func (b *Bulkhead) Partition(key string) (permitgate.Snapshot, error) {
+// Partition returns the state of the key's partition. A key that is not in use
+// has an idle one. The only error is that of a partitioner that returns an index
+// out of range.
+func (b *Bulkhead) Partition(key string) (PartitionSnapshot, error) {
 	return b.table.peek(key)
 }
 

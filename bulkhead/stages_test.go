@@ -3,6 +3,7 @@ package bulkhead_test
 import (
 	"context"
 	"errors"
+	"sync"
 	"testing"
 	"time"
 
@@ -36,6 +37,25 @@ func TestACallThatFailsAtTheTotalGivesBackItsPartition(t *testing.T) {
 		behind.returns(t, nil).permit.Release()
 		wantIdle(t, b)
 	})
+}
+
+func TestACallThatTheTotalMustRefuseGetsNoOtherRefused(t *testing.T) {
+	b := keyed(t, 5, bulkhead.WithTotal(5), bulkhead.WithQueueCapacity(0))
+	defer hold(t, b, "other", 1).Release()
+	var callers sync.WaitGroup
+	for weight, want := range map[int64]error{1: nil, 5: permitgate.ErrOverloaded} {
+		callers.Go(func() {
+			for range 20_000 {
+				permit, tried := b.TryAcquireN("key", weight)
+				permit.Release()
+				if acquired := b.DoN(t.Context(), "key", weight, nothing); !errors.Is(tried, want) || !errors.Is(acquired, want) {
+					t.Errorf("weight %d: got %v and %v, want %v", weight, tried, acquired, want)
+					return
+				}
+			}
+		})
+	}
+	callers.Wait()
 }
 
 func TestAWeightAboveTheTotalFailsWithoutQueueing(t *testing.T) {
@@ -128,7 +148,7 @@ func TestAfterAWaitTheWorkRunsUnderTheCallersOwnContext(t *testing.T) {
 
 func TestResetAndCloseReachACallerBetweenTheStages(t *testing.T) {
 	for want, interrupt := range map[error]func(*bulkhead.Bulkhead){
-		errFailover:          func(b *bulkhead.Bulkhead) { wantErr(t, b.Reset(errFailover), nil) },
+		errFailover:          func(b *bulkhead.Bulkhead) { wantErr(t, b.Reset(bulkhead.WithReason(errFailover)), nil) },
 		permitgate.ErrClosed: (*bulkhead.Bulkhead).Close,
 	} {
 		inBubbles(t, bothTables, func(t *testing.T, build maker) {

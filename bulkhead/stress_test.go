@@ -39,7 +39,7 @@ func race(t *testing.T, b *bulkhead.Bulkhead, capacity, total int64) {
 					b.Close()
 					drained.Store(b.Drain(t.Context()) == nil)
 				case n%50 == 0:
-					_ = b.Reset(nil) // fails after the Close
+					_ = b.Reset() // fails after the Close
 				}
 				key, weight := rand.N(len(held)), 1+rand.N(capacity)
 				err := b.DoN(t.Context(), letters[key], weight, func(context.Context) error {

@@ -4,7 +4,8 @@
 // package permitgate, which adds a bounded queue, permits that release only
 // once, resizing and a snapshot.
 //
-// It departs from x/sync in three corners:
+// While callers wait it owns one goroutine. Otherwise it departs from x/sync in
+// three corners:
 //
 //   - When the oldest waiter gives up while every unit is held, waiters of
 //     weight 0 right behind it are admitted at once. In x/sync they sleep until
