@@ -11,7 +11,8 @@ import (
 )
 
 // ErrDuplicateID is matched by the error of [Budget.Admit] for an id that has a
-// slot already. It is not a refusal for load.
+// slot already. It is not a refusal for load, and not an outcome: the earlier
+// transaction may yet commit.
 var ErrDuplicateID = errors.New("twopc: transaction id already has a slot")
 
 // A Budget is a set of slots keyed by transaction id. It refuses what would
@@ -64,7 +65,7 @@ func (b *Budget) Admit(id string) error {
 		}
 		return err
 	}
-	b.announce(id, s)
+	b.announce(func() { b.release(id, s) })
 	return nil
 }
 
@@ -97,7 +98,7 @@ func (b *Budget) Adopt(id string, age time.Duration) bool {
 	}
 	b.mu.Unlock()
 	if isNew {
-		b.announce(id, s)
+		b.announce(func() {}) // it is prepared, whatever an observer does
 	}
 	return isNew
 }

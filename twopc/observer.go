@@ -20,8 +20,9 @@ type config struct {
 // a Release that returns false is not reported.
 //
 // The functions run on the goroutine of the call that they report, and may call
-// the budget. A panic in one reaches that caller and leaks no slot: if it comes
-// from OnAdmit, the new slot is released.
+// the budget. A panic in one reaches that caller and leaks no slot. If OnAdmit
+// panics, Admit gives its slot back, and Adopt keeps its slot, since that
+// transaction is prepared already.
 func WithObserver(o permitgate.Observer) Option {
 	return func(c *config) error {
 		c.observers = c.observers.With(observers(o))
@@ -31,9 +32,9 @@ func WithObserver(o permitgate.Observer) Option {
 
 type observers = observe.Set[permitgate.AdmitEvent, permitgate.RefuseEvent, permitgate.ReleaseEvent]
 
-// announce reports a slot just taken.
-func (b *Budget) announce(id string, s *slot) {
+// announce reports a slot just taken, and calls undo if an observer does not return.
+func (b *Budget) announce(undo func()) {
 	if b.observers != nil {
-		b.observers.Admitted(permitgate.AdmitEvent{Weight: 1}, func() { b.release(id, s) })
+		b.observers.Admitted(permitgate.AdmitEvent{Weight: 1}, undo)
 	}
 }

@@ -77,7 +77,6 @@ func TestAnObserversPanicReachesTheCallerAndLeaksNoSlot(t *testing.T) {
 		left int64
 	}{
 		"admission": {func(b *twopc.Budget) { _ = b.Admit("new") }, 1},
-		"adoption":  {func(b *twopc.Budget) { b.Adopt("new", 0) }, 1},
 		"refusal":   {func(b *twopc.Budget) { _ = b.Admit("held") }, 1},
 		"release":   {func(b *twopc.Budget) { b.Release("held") }, 0},
 	} {
@@ -94,6 +93,25 @@ func TestAnObserversPanicReachesTheCallerAndLeaksNoSlot(t *testing.T) {
 				t.Errorf("recovered %v", got)
 			}
 			wantState(t, b, 2, test.left)
+		})
+	}
+}
+
+func TestAnAdoptedSlotOutlastsAnObserverThatPanicsOrExits(t *testing.T) {
+	for name, fail := range map[string]func(){"panic": func() { panic("observer") }, "exit": runtime.Goexit} {
+		t.Run(name, func(t *testing.T) {
+			releases, returned := 0, false
+			b := newBudget(t, 1, twopc.WithObserver(permitgate.Observer{
+				OnAdmit:   func(permitgate.AdmitEvent) { fail() },
+				OnRelease: func(permitgate.ReleaseEvent) { releases++ },
+			}))
+			var wg sync.WaitGroup
+			wg.Go(func() { panicOf(func() { b.Adopt("old", 0); returned = true }) })
+			wg.Wait()
+			wantState(t, b, 1, 1)
+			if returned || !b.Release("old") || releases != 1 {
+				t.Errorf("Adopt returned: %v, with %d releases reported; want false and 1", returned, releases)
+			}
 		})
 	}
 }
