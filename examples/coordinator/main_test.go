@@ -75,6 +75,7 @@ func serverDirIsGone(t *testing.T, output string) bool {
 }
 
 func TestTheDemoAccountsForEveryTransferAndCleansUp(t *testing.T) {
+	t.Parallel()
 	pgtest.Require(t)
 	output, err := runDemo(t, nil, "-cap=1", "-transfers=30")
 	if err != nil {
@@ -93,6 +94,7 @@ func TestTheDemoAccountsForEveryTransferAndCleansUp(t *testing.T) {
 }
 
 func TestAnInterruptedDemoCleansUpBeforeItExits(t *testing.T) {
+	t.Parallel()
 	pgtest.Require(t)
 	output := wantFailure(t, "interrupt", func(demo *os.Process, _ string) {
 		pgtest.Must(t, demo.Signal(os.Interrupt))
@@ -103,6 +105,7 @@ func TestAnInterruptedDemoCleansUpBeforeItExits(t *testing.T) {
 }
 
 func TestEvenAKilledDemoLeavesNoServer(t *testing.T) {
+	t.Parallel()
 	pgtest.Require(t)
 	var server int
 	output := wantFailure(t, "Sending", func(demo *os.Process, output string) {
@@ -120,6 +123,7 @@ func TestEvenAKilledDemoLeavesNoServer(t *testing.T) {
 }
 
 func TestOnAGivenServerTheDemoNeedsNoSuperuserAndTouchesOnlyItsOwnDatabases(t *testing.T) {
+	t.Parallel()
 	pgtest.Require(t)
 	server, err := scratch.Start("fsync=off", "max_prepared_transactions=21")
 	pgtest.Must(t, err)
@@ -157,6 +161,7 @@ func TestOnAGivenServerTheDemoNeedsNoSuperuserAndTouchesOnlyItsOwnDatabases(t *t
 }
 
 func TestBadFlagsAreRefusedBeforeAServerStarts(t *testing.T) {
+	t.Parallel()
 	for arg, cause := range map[string]string{
 		"-cap=lots":     `got "lots"`,
 		"-clients=0":    "must be at least 1, got 0",

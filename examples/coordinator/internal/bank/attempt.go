@@ -66,7 +66,6 @@ func isText(s string, limit int) bool {
 
 const (
 	outOfRange      = "22003"
-	uniqueViolation = "23505"
 	checkViolation  = "23514"
 	undefinedObject = "42704"
 )

@@ -38,6 +38,7 @@ func (f *fixture) openFull(hooks ...hook) *bank.Coordinator {
 }
 
 func TestUnderOverloadThePreparedStayBoundedAndEveryTransferIsAppliedOnce(t *testing.T) {
+	t.Parallel()
 	const capacity, clients, each = 3, 12, 10
 	f := newFixture(t)
 	hold, awaitHeld, resume := f.hold()
@@ -73,15 +74,12 @@ func TestUnderOverloadThePreparedStayBoundedAndEveryTransferIsAppliedOnce(t *tes
 }
 
 func TestTheBacklogOutlivesARestartAndKeepsWhatDoesNotCommit(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	c := f.openFull()
-	overdraft, reused := numbered(2), numbered(3)
-	overdraft.Amount, reused.ID = opening+1, "5"
-	for _, transfer := range []bank.Transfer{numbered(1), overdraft, reused, numbered(4)} {
+	for _, transfer := range []bank.Transfer{numbered(1), overdraft(2), numbered(4), numbered(1)} {
 		f.deferTransfer(c, transfer)
 	}
-	_, err := c.Submit(t.Context(), numbered(1))
-	f.wantError(err, bank.ErrIDUsed)
 	f.wantReplay(c, 0, permitgate.ErrOverloaded)
 	c.Close()
 
@@ -93,21 +91,22 @@ func TestTheBacklogOutlivesARestartAndKeepsWhatDoesNotCommit(t *testing.T) {
 	if replayed, err := c.Replay(t.Context()); replayed != 1 || err == nil || !strings.Contains(err.Error(), "division by zero") {
 		t.Fatalf("Replay = %d, %v, want 1 and the server's fault", replayed, err)
 	}
-	f.want(0, `select id from backlog where failure is null`, "1")
+	f.want(0, `select id from backlog`, "1")
 	pgtest.Exec(t, f.admin[1], `alter table entries drop constraint fault`)
 	f.wantReplay(c, 1, nil)
 
-	f.want(0, `select id || ' ' || substring(failure from 'sufficient_funds|id has been used') from backlog`,
-		"2 sufficient_funds", "5 id has been used")
+	f.want(0, `select id from backlog`)
+	f.want(0, listOverdrafts, "2")
 	f.reconcile(c, "0", "1", "4", "5")
-	if got := strings.Count(log.String(), "deferred transfer rejected"); got != 2 {
-		t.Errorf("%d rejections were logged, want 2:\n%s", got, &log)
+	if got := strings.Count(log.String(), "deferred transfer rejected"); got != 1 {
+		t.Errorf("%d rejections were logged, want 1:\n%s", got, &log)
 	}
 }
 
 func TestAFailedWriteToTheBacklogIsReportedAsInDoubt(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
-	c := f.openFull(at("before defer 0", loseReply))
+	c := f.openFull(at("before record deferred 0", loseReply))
 	deferred, err := c.Submit(t.Context(), numbered(1))
 	f.wantError(err, bank.ErrInDoubt)
 	if deferred {
@@ -117,6 +116,7 @@ func TestAFailedWriteToTheBacklogIsReportedAsInDoubt(t *testing.T) {
 }
 
 func TestOnlyARefusalForLoadGoesToTheBacklog(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	c := f.openFull()
 	cancelled, cancel := context.WithCancel(t.Context())

@@ -47,7 +47,7 @@ func withSessions(ctx context.Context, dbs Databases, fn func([]*pgx.Conn) error
 
 // connect makes the pools. Phase two has its own, or the commit that frees a row
 // would wait for a connection behind the transfers that wait for that row. So
-// has the backlog, which is busiest just when the others must not be held up.
+// have deferrals and rejections, which peak when the others must not be held up.
 func (c *Coordinator) connect(ctx context.Context, dbs Databases) error {
 	for pool, db := range map[**pgxpool.Pool]*pgxpool.Config{
 		&c.phaseOne[0]: dbs[0], &c.phaseOne[1]: dbs[1],

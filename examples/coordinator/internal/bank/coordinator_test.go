@@ -42,6 +42,7 @@ func TestABadConfigurationIsRefusedWithItsCause(t *testing.T) {
 }
 
 func TestTwoDatabasesInOneClusterShareItsLimit(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	f.wantInvalid(bank.Config{}, "cap 256 x participants 2 + reserved 0 exceeds max_prepared_transactions = 100 "+
 		"in the cluster of database 0, where the largest cap that fits is 50")
@@ -62,6 +63,7 @@ func TestTwoClustersEachHaveTheirOwnLimitAndTheLargestCapIsUsable(t *testing.T) 
 }
 
 func TestTheDecisionIsFlushedWhateverTheServersDefault(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	pgtest.Exec(t, f.admin[0], `alter database `+f.dbs[0].ConnConfig.Database+` set synchronous_commit = off`)
 	var setting string
@@ -74,6 +76,7 @@ func TestTheDecisionIsFlushedWhateverTheServersDefault(t *testing.T) {
 }
 
 func TestTheGaugeFollowsTheOutstandingTransactionsUntilClose(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	reader := sdkmetric.NewManualReader()
 	collect := func() []metricdata.ScopeMetrics {

@@ -10,6 +10,10 @@
 // Only commits are logged. A prepared transaction with no entry in the log is
 // presumed aborted, and the next run rolls it back.
 //
+// Each id has one row, which says whether its transfer is deferred, committed or
+// rejected. Every path writes it through record.go, so a resend, a replay and a
+// late statement cannot disagree.
+//
 // No error is taken to mean that a statement had no effect. Every step after
 // the prepares can be repeated, and is, until the server confirms it.
 package bank

@@ -29,7 +29,8 @@ var stepNames = map[string]string{
 	"commit prepared":             "commit",
 	"rollback prepared":           "rollback",
 	"delete from decisions":       "forget",
-	"insert into backlog":         "defer",
+	"insert into transfers":       "record",
+	"select place":                "read backlog",
 	"select pg_try_advisory_lock": "claim",
 }
 
@@ -176,6 +177,9 @@ func tapped(dbs bank.Databases, hooks ...hook) bank.Databases {
 func (t tap) TraceQueryStart(ctx context.Context, conn *pgx.Conn, query pgx.TraceQueryStartData) context.Context {
 	for prefix, name := range stepNames {
 		if strings.HasPrefix(strings.TrimSpace(query.SQL), prefix) && ctx.Value(untappedKey{}) == nil {
+			if name == "record" {
+				name += " " + query.Args[2].(string)
+			}
 			s := &step{name: fmt.Sprintf("before %s %d", name, t.db), ctx: ctx, conn: conn, query: query}
 			t.show(s)
 			return context.WithValue(s.ctx, stepKey{}, s)

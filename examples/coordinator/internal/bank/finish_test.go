@@ -42,7 +42,33 @@ func TestAFailedStepEndsRightWhetherOrNotItTookEffect(t *testing.T) {
 	}
 }
 
+func TestAPanicAtAnyStepReachesTheCallerAndTheTransferIsStillFinished(t *testing.T) {
+	t.Parallel()
+	shared := newFixture(t)
+	for name, applied := range map[string][]string{
+		"after record committed 0": nil,
+		"after prepare 0":          nil,
+		"before prepare 1":         nil,
+		"after prepare 1":          nil,
+		"before decide 0":          {"0"},
+		"after commit 0":           {"0"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := shared.in(t)
+			c := f.open(1, at(name, once(func(*step) { panic("tracer") })))
+			defer func() {
+				if got := recover(); got != "tracer" {
+					t.Errorf("recovered %v", got)
+				}
+				f.reconcile(c, applied...)
+			}()
+			f.transfer(c, 0)
+		})
+	}
+}
+
 func TestAFailingSecondCommitKeepsItsSlotAndItsDecisionUntilARetrySucceeds(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	var second outage
 	c := f.open(2, f.bounded(2), at("before commit 1", second.drop))
@@ -58,6 +84,7 @@ func TestAFailingSecondCommitKeepsItsSlotAndItsDecisionUntilARetrySucceeds(t *te
 }
 
 func TestAFailingRollbackKeepsItsSlotUntilARetrySucceeds(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	var rollback outage
 	c := f.open(1, at("before prepare 1", loseReply), at("before rollback 0", rollback.drop))
@@ -68,6 +95,7 @@ func TestAFailingRollbackKeepsItsSlotUntilARetrySucceeds(t *testing.T) {
 }
 
 func TestAPrepareThatIsStillRunningKeepsItsSlotThoughRollbackFindsNothing(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	f.loseCancelRequests()
 	resume := f.stall(1, "entries")
@@ -94,6 +122,7 @@ func TestAPrepareThatIsStillRunningKeepsItsSlotThoughRollbackFindsNothing(t *tes
 }
 
 func TestADecisionThatIsStillBeingWrittenIsInDoubtAndResolvesNothing(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	f.loseCancelRequests()
 	resume := f.stall(0, "decisions")
@@ -108,7 +137,7 @@ func TestADecisionThatIsStillBeingWrittenIsInDoubtAndResolvesNothing(t *testing.
 
 	resume()
 	f.reconcile(c, "0")
-	f.wantError(c.Transfer(t.Context(), numbered(0)), bank.ErrIDUsed)
+	f.wantError(c.Transfer(t.Context(), numbered(0)), bank.ErrAlreadyCommitted)
 }
 
 func TestACommitIsCarriedOutAfterTheSecondServerCrashes(t *testing.T) {

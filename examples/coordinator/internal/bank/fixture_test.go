@@ -22,13 +22,14 @@ import (
 
 var (
 	started []*scratch.Server
-	// Most tests share the large server. The small one is for filling and crashing.
+	// Most tests share the large server. The small one is for filling and
+	// crashing, so its tests do not run in parallel.
 	large, small = lazyServer(100), lazyServer(4)
 )
 
 func lazyServer(maxPrepared int) func(*testing.T) *scratch.Server {
 	start := sync.OnceValues(func() (*scratch.Server, error) {
-		server, err := scratch.Start("fsync=off", fmt.Sprint("max_prepared_transactions=", maxPrepared))
+		server, err := scratch.Start("fsync=off", "max_connections=500", fmt.Sprint("max_prepared_transactions=", maxPrepared))
 		if err == nil {
 			started = append(started, server)
 		}
@@ -88,7 +89,7 @@ func newFixtureOn(t *testing.T, servers ...*scratch.Server) *fixture {
 // in returns the same databases for a subtest, with no transfer made.
 func (f *fixture) in(t *testing.T) *fixture {
 	for _, db := range f.admin {
-		pgtest.Exec(t, db, fmt.Sprint(`delete from entries; update accounts set balance = `, opening))
+		pgtest.Exec(t, db, fmt.Sprint(`delete from entries; delete from transfers; update accounts set balance = `, opening))
 	}
 	return &fixture{T: t, dbs: f.dbs, admin: f.admin}
 }
@@ -188,6 +189,7 @@ func (f *fixture) reconcile(c *bank.Coordinator, applied ...string) {
 	f.awaitIdle(c)
 	f.wantHeld(c, 0, 0, 0)
 	f.want(0, `select attempt from decisions`)
+	f.want(0, `select id from transfers where state = 'committed'`, applied...)
 	var money int64
 	for db, admin := range f.admin {
 		f.want(db, `select transfer from entries`, applied...)

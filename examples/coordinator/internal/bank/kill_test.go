@@ -121,6 +121,7 @@ func (f *fixture) killAt(stop string) *victim {
 }
 
 func TestAKilledCoordinatorsTransferCommitsOnlyIfItWasDecided(t *testing.T) {
+	t.Parallel()
 	shared := newFixture(t)
 	for _, test := range []struct {
 		step     string
@@ -136,7 +137,7 @@ func TestAKilledCoordinatorsTransferCommitsOnlyIfItWasDecided(t *testing.T) {
 		t.Run(test.step, func(t *testing.T) {
 			f := shared.in(t)
 			f.killAt(test.step)
-			if got := pgtest.Column[string](t, f.admin[0], `select gid from pg_prepared_xacts`); len(got) != test.prepared {
+			if got := append(pgtest.Column[string](t, f.admin[0], listPrepared), pgtest.Column[string](t, f.admin[1], listPrepared)...); len(got) != test.prepared {
 				t.Fatalf("it left %q prepared, want %d", got, test.prepared)
 			}
 			f.reconcile(f.open(victimCap), test.applied...)
@@ -145,6 +146,7 @@ func TestAKilledCoordinatorsTransferCommitsOnlyIfItWasDecided(t *testing.T) {
 }
 
 func TestRecoveryWaitsForAKilledCoordinatorsBackends(t *testing.T) {
+	t.Parallel()
 	for name, test := range map[string]struct {
 		db      int
 		table   string
@@ -175,6 +177,7 @@ func TestRecoveryWaitsForAKilledCoordinatorsBackends(t *testing.T) {
 }
 
 func TestACoordinatorKilledUnderOverloadLosesNothingThatItAccepted(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	v := f.killAt(underLoad)
 	c := f.open(victimCap, f.bounded(victimCap))

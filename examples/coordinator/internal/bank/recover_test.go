@@ -90,6 +90,7 @@ func TestNamesAndIDsStayTextThroughPrepareAndRecovery(t *testing.T) {
 }
 
 func TestASecondRunCannotTakeTheNameOfALiveOne(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	hold, awaitHeld, resume := f.hold()
 	live := f.open(1, at("before decide 0", hold))
@@ -113,6 +114,7 @@ func TestASecondRunCannotTakeTheNameOfALiveOne(t *testing.T) {
 }
 
 func TestARunThatLostItsConnectionsCannotDecideWhatItsSuccessorRolledBack(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	f.dbs[0].ConnConfig.RuntimeParams["application_name"] = "old"
 	f.dbs[1].ConnConfig.RuntimeParams["application_name"] = "old"

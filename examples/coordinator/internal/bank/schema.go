@@ -11,7 +11,7 @@ import (
 )
 
 // Databases are the two participants. The first also keeps the decision log and
-// the backlog.
+// the record of transfers, with the backlog.
 type Databases [2]*pgxpool.Config
 
 //go:embed schema.sql

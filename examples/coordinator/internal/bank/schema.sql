@@ -9,7 +9,7 @@ create table accounts (
     balance bigint not null constraint sufficient_funds check (balance >= 0)
 );
 
--- Its key keeps a transfer from being applied twice.
+-- This database's half of each committed transfer.
 create table entries (
     transfer text primary key,
     account  bigint not null,
@@ -29,10 +29,16 @@ create table decisions (
     coordinator text not null
 );
 
--- Transfers refused for load. Only the first database's is used.
-create table backlog (
+-- What became of each id. Only a deferred row ever changes.
+-- Only the first database's is used.
+create table transfers (
     id       text primary key,
-    place    bigint generated always as identity unique,
+    place    bigint generated always as identity,
     transfer jsonb not null,
-    failure  text -- why it can never succeed, once that is known
+    state    text not null check (state in ('deferred', 'committed', 'rejected')),
+    reason   text not null -- why it was rejected, or empty
 );
+
+-- Transfers refused for load, and still to be tried.
+create view backlog as select id, place, transfer from transfers where state = 'deferred';
+create index on transfers (place) where state = 'deferred';

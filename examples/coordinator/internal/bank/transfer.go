@@ -1,12 +1,15 @@
 package bank
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 
 	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/permitgate/permitgate/twopc"
 )
 
 // A Transfer moves money between an account in each database.
@@ -23,68 +26,83 @@ type Account struct {
 }
 
 var (
-	// ErrRejected is a transfer that is malformed, or that a database refuses for
-	// what it asks, such as more money than there is.
+	// ErrRejected is a transfer that will never be applied: it is malformed, its id
+	// is another's, or a database refused what it asks, such as more money than
+	// there is. To try again, use a new id.
 	ErrRejected = errors.New("transfer rejected")
-	// ErrIDUsed rejects an id that was committed or put in the backlog before.
-	ErrIDUsed = fmt.Errorf("%w: its id has been used", ErrRejected)
+	// ErrAlreadyCommitted is a transfer that an earlier call or a replay committed.
+	ErrAlreadyCommitted = errors.New("transfer already committed")
 	// ErrInDoubt is a transfer that may yet be applied, in both databases or in
-	// neither. It is safe to send it again with the same id.
+	// neither. Send it again to find out. It wraps its cause, which can be a
+	// context's error, so test for it first.
 	ErrInDoubt = errors.New("transfer in doubt")
 )
 
-// Transfer applies t in both databases or in neither. Nil means that it is
-// committed, though a database that is out of reach will show it only later.
-// Every error but [ErrInDoubt] means that this call has moved no money and never
-// will. When the cap is reached, the error matches [permitgate.ErrOverloaded].
+// Transfer applies t in both databases or in neither, and takes it out of the
+// backlog if it is there. Nil means that it is committed, though a database that
+// is out of reach will show it only later.
+//
+// [ErrRejected], [ErrAlreadyCommitted] and [ErrInDoubt] speak for every sending
+// of t. Any other error means only that this call has moved no money and never
+// will. When the cap is reached, it matches [permitgate.ErrOverloaded].
 //
 // Once both databases have prepared, ctx no longer cancels the transfer.
 func (c *Coordinator) Transfer(ctx context.Context, t Transfer) error {
-	return c.transfer(ctx, t, false)
+	if err := cmp.Or(t.validate(), ctx.Err()); err != nil {
+		return err
+	}
+	err := c.try(ctx, t)
+	if errors.Is(err, ErrRejected) {
+		// It is final only once recorded. Until then a replay, a resend or a
+		// deferral that lands late can still commit t.
+		return cmp.Or(c.recordNow(ctx, t, stateRejected, err.Error()), err)
+	}
+	return err
 }
 
-func (c *Coordinator) transfer(ctx context.Context, t Transfer, fromBacklog bool) error {
-	if err := t.validate(); err != nil {
-		return err
-	}
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	if err := c.budget.Admit(t.ID); err != nil {
+// try makes one attempt at t.
+func (c *Coordinator) try(ctx context.Context, t Transfer) error {
+	if err := c.budget.Admit(t.ID); errors.Is(err, twopc.ErrDuplicateID) {
+		return fmt.Errorf("%w: %w", ErrInDoubt, err)
+	} else if err != nil {
 		return err
 	}
 	// No deferred release: the slot is the attempt's, and may outlive this call.
-	a := &attempt{transfer: t.ID, key: rand.Text()}
+	a, finished := &attempt{transfer: t.ID, key: rand.Text()}, false
+	defer func() {
+		if !finished { // by an error, or by a panic in either phase
+			c.finishInBackground(a)
+		}
+	}()
 
 	// Every transfer locks its account in database 0 first, whichever way the
 	// money goes, so no two can wait for each other across the databases.
-	failure := c.prepare(ctx, a, 0, t, fromBacklog)
+	failure := c.prepare(ctx, a, 0, t)
 	if failure == nil {
-		failure = c.prepare(ctx, a, 1, t, false)
+		failure = c.prepare(ctx, a, 1, t)
 	}
 	if failure == nil {
 		a.fate = inDoubt
 	}
 
 	err := c.finish(context.WithoutCancel(ctx), a)
-	if a.fate == inDoubt {
-		failure = fmt.Errorf("%w: %w", ErrInDoubt, err)
-	}
-	if err != nil {
+	if finished = err == nil; !finished {
 		c.log.Warn("transfer unfinished, will retry", "transfer", t.ID, "error", err)
-		c.finishInBackground(a)
+	}
+	if a.fate == inDoubt {
+		return fmt.Errorf("%w: %w", ErrInDoubt, err)
 	}
 	return failure
 }
 
 // prepare is phase one in one database.
-func (c *Coordinator) prepare(ctx context.Context, a *attempt, db int, t Transfer, fromBacklog bool) error {
+func (c *Coordinator) prepare(ctx context.Context, a *attempt, db int, t Transfer) error {
 	gid := c.gid(a, db)
 	err := c.phaseOne[db].AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
 		if _, err := conn.Exec(ctx, `begin`); err != nil {
 			return err
 		}
-		if err := t.book(ctx, conn, db, fromBacklog); err != nil {
+		if err := t.book(ctx, conn, db); err != nil {
 			_, _ = conn.Exec(ctx, `rollback`) // if this fails, the pool drops the connection
 			return err
 		}
@@ -102,10 +120,10 @@ func (c *Coordinator) prepare(ctx context.Context, a *attempt, db int, t Transfe
 }
 
 // book makes one database's half of the transfer.
-func (t Transfer) book(ctx context.Context, conn *pgxpool.Conn, db int, fromBacklog bool) error {
-	if fromBacklog {
-		// In this transaction, so that it leaves the backlog only if it commits.
-		if _, err := conn.Exec(ctx, `delete from backlog where id = $1`, t.ID); err != nil {
+func (t Transfer) book(ctx context.Context, conn *pgxpool.Conn, db int) error {
+	if db == 0 {
+		// In this transaction, so that the record stands only if it commits.
+		if err := t.record(ctx, conn, stateCommitted, ""); err != nil {
 			return err
 		}
 	}
@@ -114,22 +132,14 @@ func (t Transfer) book(ctx context.Context, conn *pgxpool.Conn, db int, fromBack
 		account, amount = t.From.Number, -t.Amount
 	}
 	if _, err := conn.Exec(ctx, `insert into entries values ($1, $2, $3)`, t.ID, account, amount); err != nil {
-		return classify(err)
+		return err
 	}
 	tag, err := conn.Exec(ctx, `update accounts set balance = balance + $2 where number = $1`, account, amount)
-	if err == nil && tag.RowsAffected() == 0 {
-		return fmt.Errorf("%w: there is no account %d", ErrRejected, account)
-	}
-	return classify(err)
-}
-
-// classify marks the errors that are the transfer's own fault.
-func classify(err error) error {
-	switch sqlState(err) {
-	case uniqueViolation:
-		return ErrIDUsed
-	case checkViolation, outOfRange:
+	switch code := sqlState(err); {
+	case code == checkViolation, code == outOfRange: // the transfer's own fault
 		return fmt.Errorf("%w: %w", ErrRejected, err)
+	case err == nil && tag.RowsAffected() == 0:
+		return fmt.Errorf("%w: there is no account %d", ErrRejected, account)
 	}
 	return err
 }

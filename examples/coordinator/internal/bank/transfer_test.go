@@ -2,6 +2,7 @@ package bank_test
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"slices"
 	"strconv"
@@ -16,6 +17,7 @@ import (
 )
 
 func TestMoneyMovesEitherWayAndTheDecisionIsLoggedBeforeAnyCommit(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	var steps []string
 	c := f.open(1, func(s *step) {
@@ -25,7 +27,7 @@ func TestMoneyMovesEitherWayAndTheDecisionIsLoggedBeforeAnyCommit(t *testing.T) 
 	}, at("before commit 0", func(*step) { f.want(0, `select coordinator from decisions`, "test") }))
 	f.transfer(c, 0, 1)
 
-	if want := slices.Repeat([]string{"prepare 0", "prepare 1", "decide 0", "commit 0", "commit 1", "forget 0"}, 2); !slices.Equal(steps, want) {
+	if want := slices.Repeat([]string{"record committed 0", "prepare 0", "prepare 1", "decide 0", "commit 0", "commit 1", "forget 0"}, 2); !slices.Equal(steps, want) {
 		t.Errorf("the steps were %q", steps)
 	}
 	const changed = `select number || ' has ' || balance from accounts where balance <> 1000`
@@ -39,7 +41,7 @@ func TestABadTransferIsRejectedWithItsCauseAndMovesNothing(t *testing.T) {
 	f := newFixture(t)
 	c := f.open(1)
 	f.transfer(c, 0)
-	for _, test := range []struct {
+	for n, test := range []struct {
 		cause string
 		spoil func(*bank.Transfer)
 	}{
@@ -47,7 +49,7 @@ func TestABadTransferIsRejectedWithItsCauseAndMovesNothing(t *testing.T) {
 		{`got "a\x00"`, func(t *bank.Transfer) { t.ID = "a\x00" }},
 		{`got "\xff"`, func(t *bank.Transfer) { t.ID = "\xff" }},
 		{"1 to 120 bytes", func(t *bank.Transfer) { t.ID = strings.Repeat("x", 121) }},
-		{"id has been used", func(t *bank.Transfer) { t.ID = "0" }},
+		{"belongs to another transfer", func(t *bank.Transfer) { t.ID = "0" }},
 		{"at least 1, got 0", func(t *bank.Transfer) { t.Amount = 0 }},
 		{"at least 1, got -5", func(t *bank.Transfer) { t.Amount = -5 }},
 		{"got 1 and 1", func(t *bank.Transfer) { t.To.Database = 1 }},
@@ -58,6 +60,7 @@ func TestABadTransferIsRejectedWithItsCauseAndMovesNothing(t *testing.T) {
 		{"out of range", func(t *bank.Transfer) { t.Amount = math.MaxInt64 }},
 	} {
 		bad := numbered(1)
+		bad.ID = fmt.Sprint("bad ", n)
 		test.spoil(&bad)
 		err := c.Transfer(t.Context(), bad)
 		f.wantError(err, bank.ErrRejected)
@@ -70,6 +73,7 @@ func TestABadTransferIsRejectedWithItsCauseAndMovesNothing(t *testing.T) {
 }
 
 func TestAFullCoordinatorRefusesWithCapTimesParticipantsPrepared(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	hold, awaitHeld, resume := f.hold()
 	c := f.open(3, at("before decide 0", hold))
@@ -93,6 +97,7 @@ func TestAFullCoordinatorRefusesWithCapTimesParticipantsPrepared(t *testing.T) {
 }
 
 func TestCancellingAfterPrepareLeavesNothingPrepared(t *testing.T) {
+	t.Parallel()
 	shared := newFixture(t)
 	for name, want := range map[string]error{"after prepare 0": context.Canceled, "after prepare 1": nil} {
 		t.Run(name, func(t *testing.T) {
@@ -116,6 +121,7 @@ func TestCancellingAfterPrepareLeavesNothingPrepared(t *testing.T) {
 }
 
 func TestOppositeTransfersBetweenTwoAccountsDoNotDeadlock(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	c := f.open(4)
 	var ids []string
@@ -155,6 +161,7 @@ func TestADeadlockWithAnotherProgramEndsByTimeoutAndFreesTheFirstAccount(t *test
 	f.reconcile(c)
 }
 
+// Not parallel: its waiters have only the lock timeout.
 func TestCommitsAndTheBacklogDoNotStarveBehindLockWaiters(t *testing.T) {
 	f := newFixture(t)
 	hold, awaitHeld, resume := f.hold()
