@@ -73,7 +73,7 @@ func gated(g *permitgate.Gate, opts ...grpcgate.Option) layer {
 }
 
 func perTenant(b *bulkhead.Bulkhead, opts ...grpcgate.Option) layer {
-	return layer{grpcgate.UnaryBulkheadInterceptor(b, tenantOf, opts...), grpcgate.StreamBulkheadInterceptor(b, tenantOf, opts...)}
+	return layer{grpcgate.UnaryServerBulkheadInterceptor(b, tenantOf, opts...), grpcgate.StreamServerBulkheadInterceptor(b, tenantOf, opts...)}
 }
 
 func tenantOf(ctx context.Context, _ grpcgate.Call) string {

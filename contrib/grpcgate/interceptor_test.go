@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"go/build"
 	"strings"
 	"testing"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
@@ -72,6 +74,22 @@ func TestThePermitComesBackWhenAnInnerInterceptorFails(t *testing.T) {
 	forBothMethods(t, func(t *testing.T, m method) {
 		g := must(permitgate.New(1))
 		serve(t, m, forbidden(t), gated(g), deny).call("a").want(codes.PermissionDenied, "no")
+		untilLoad(t, g, 0, 0)
+	})
+}
+
+func TestANestedAcquireEndsAtItsDeadlineAndLeavesTheOuterPermitIntact(t *testing.T) {
+	forBothMethods(t, func(t *testing.T, m method) {
+		g := must(permitgate.New(1))
+		serve(t, m, func(ctx context.Context) error {
+			ctx, cancel := context.WithTimeout(ctx, time.Millisecond)
+			defer cancel()
+			err := g.Do(ctx, forbidden(t))
+			if got := g.Active(); got != 1 {
+				t.Errorf("%d units are active, want the outer permit's", got)
+			}
+			return grpcgate.Status(err).Err()
+		}, gated(g)).call("a").want(codes.DeadlineExceeded, "context deadline exceeded")
 		untilLoad(t, g, 0, 0)
 	})
 }
@@ -148,7 +166,7 @@ func TestNilArgumentsPanicAtOnceAndByName(t *testing.T) {
 	for want, build := range map[string]func(){
 		"the gate is nil":              func() { gated(nil) },
 		"the bulkhead is nil":          func() { perTenant(nil) },
-		"the key function is nil":      func() { grpcgate.StreamBulkheadInterceptor(b, nil) },
+		"the key function is nil":      func() { grpcgate.StreamServerBulkheadInterceptor(b, nil) },
 		"option 1 of 1 is nil":         func() { gated(g, nil) },
 		"WithWeight needs a function":  func() { gated(g, grpcgate.WithWeight(nil)) },
 		"WithExempt needs a function":  func() { gated(g, grpcgate.WithExempt(nil)) },
@@ -162,5 +180,14 @@ func TestNilArgumentsPanicAtOnceAndByName(t *testing.T) {
 			}()
 			build()
 		})
+	}
+}
+
+// This module can be built against a newer root, whose internals may have changed.
+func TestOnlyTheRootsPublicPackagesAreImported(t *testing.T) {
+	for _, path := range must(build.ImportDir(".", 0)).Imports {
+		if strings.Contains(path, "/internal/") {
+			t.Errorf("%s is imported", path)
+		}
 	}
 }

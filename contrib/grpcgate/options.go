@@ -2,8 +2,9 @@ package grpcgate
 
 import (
 	"context"
+	"fmt"
 
-	"github.com/permitgate/permitgate/internal/admission"
+	"github.com/permitgate/permitgate"
 )
 
 // A Call describes an incoming call. Its metadata and peer are in the context
@@ -21,7 +22,7 @@ type Option func(*interceptor)
 // WithWeight sets how many units a call takes. The default is 1.
 func WithWeight(weigh func(context.Context, Call) int64) Option {
 	return func(i *interceptor) {
-		admission.Require(weigh != nil, "WithWeight needs a function, got nil")
+		require(weigh != nil, "WithWeight needs a function, got nil")
 		i.weigh = weigh
 	}
 }
@@ -30,7 +31,7 @@ func WithWeight(weigh func(context.Context, Call) int64) Option {
 // without a permit, even after Close.
 func WithExempt(exempt func(context.Context, Call) bool) Option {
 	return func(i *interceptor) {
-		admission.Require(exempt != nil, "WithExempt needs a function, got nil")
+		require(exempt != nil, "WithExempt needs a function, got nil")
 		i.exempt = exempt
 	}
 }
@@ -42,7 +43,14 @@ func WithExempt(exempt func(context.Context, Call) bool) Option {
 // run either way.
 func WithRefusal(refuse func(ctx context.Context, call Call, err error) error) Option {
 	return func(i *interceptor) {
-		admission.Require(refuse != nil, "WithRefusal needs a function, got nil")
+		require(refuse != nil, "WithRefusal needs a function, got nil")
 		i.refuse = refuse
+	}
+}
+
+// require panics unless ok, so that a mistake stops the program as it starts.
+func require(ok bool, format string, args ...any) {
+	if !ok {
+		panic(fmt.Errorf("%w: %s", permitgate.ErrInvalidConfig, fmt.Sprintf(format, args...)))
 	}
 }

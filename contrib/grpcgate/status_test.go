@@ -92,3 +92,9 @@ func TestTheRefusalCanBeReplacedButNotTurnedIntoSuccess(t *testing.T) {
 		s.call("a").want(codes.Unavailable, "permitgate: gate is closed")
 	})
 }
+
+func TestNoErrorIsOK(t *testing.T) {
+	if got := grpcgate.Status(nil); got.Code() != codes.OK || got.Err() != nil {
+		t.Errorf("got %v", got)
+	}
+}
