@@ -1,11 +1,14 @@
 package httpgate_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"log"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"time"
 
 	"github.com/permitgate/permitgate"
@@ -30,6 +33,36 @@ func ExampleMiddleware() {
 	// Output:
 	// /orders 503 "1"
 	// /healthz 200 ""
+}
+
+func readFirst(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, 64<<10))
+		if err != nil {
+			http.Error(w, "the body is incomplete or over 64 KiB", http.StatusBadRequest)
+			return
+		}
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		next.ServeHTTP(w, r)
+	})
+}
+
+// Once a body is read, an HTTP/1 server notices if its client leaves the queue.
+// The intake gate bounds the bodies in memory, queued or still arriving.
+func ExampleMiddleware_readFirst() {
+	intake, intakeErr := permitgate.New(256, permitgate.WithQueueCapacity(0))
+	gate, gateErr := permitgate.New(64, permitgate.WithMaxWait(time.Second))
+	if err := errors.Join(intakeErr, gateErr); err != nil {
+		log.Fatal(err)
+	}
+	orders := http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		order, _ := io.ReadAll(r.Body)
+		fmt.Printf("%s\n", order)
+	})
+	handler := httpgate.Middleware(intake)(readFirst(httpgate.Middleware(gate)(orders)))
+
+	handler.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/", strings.NewReader("two teas")))
+	// Output: two teas
 }
 
 func ExampleBulkheadMiddleware() {

@@ -2,16 +2,20 @@ package httpgate_test
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"mime/multipart"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"runtime"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/permitgate/permitgate"
 	"github.com/permitgate/permitgate/bulkhead"
@@ -95,21 +99,70 @@ func TestTheHandlerNeverRunsForAClientThatLeftTheQueue(t *testing.T) {
 	overBothProtocols(t, func(t *testing.T, serve protocol) {
 		g, holder := fullGate(t)
 		s := serve(t, httpgate.Middleware(g)(mustNotRun(t)))
-		for _, size := range []int{0, 1, 64 << 10} {
-			method := http.MethodPost
-			if size == 0 {
-				method = http.MethodGet
-			}
-			r, leave := s.request(method, "/", strings.NewReader(strings.Repeat("x", size)))
-			replies := s.send(r)
-			untilPending(t, g, 1)
-			leave()
-			<-replies
-			untilPending(t, g, 0)
-		}
+		r, leave := s.request(http.MethodGet, "/", nil)
+		replies := s.send(r)
+		untilPending(t, g, 1)
+		leave()
+		<-replies
+		untilPending(t, g, 0)
 		holder.Release()
 		untilIdle(t, g)
 	})
+}
+
+func TestANestedAcquireEndsAtItsDeadlineAndLeavesTheOuterPermitIntact(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newGate(t, 1)
+		var refusal error
+		limit := httpgate.Middleware(g, httpgate.WithRefusal(func(_ http.ResponseWriter, _ *http.Request, err error) { refusal = err }))
+		record(limit(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			ctx, cancel := context.WithTimeout(r.Context(), time.Second)
+			defer cancel()
+			limit(mustNotRun(t)).ServeHTTP(w, r.WithContext(ctx))
+			wantActive(t, g, 1)
+		})))
+		if !errors.Is(refusal, context.DeadlineExceeded) {
+			t.Errorf("the inner acquire gave %v", refusal)
+		}
+		wantActive(t, g, 0)
+	})
+}
+
+// record serves a GET without a server, and returns the request.
+func record(h http.Handler) *http.Request {
+	r := httptest.NewRequest(http.MethodGet, "/orders/1", nil)
+	h.ServeHTTP(httptest.NewRecorder(), r)
+	return r
+}
+
+func TestATimeoutHandlerKeepsTheLimitOnlyFromOutside(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		limit := httpgate.Middleware(newGate(t, 1, permitgate.WithQueueCapacity(0)))
+		timeout := func(h http.Handler) http.Handler { return http.TimeoutHandler(h, time.Second, "") }
+		overlapping := func(outer, inner func(http.Handler) http.Handler) int64 {
+			var running atomic.Int64
+			finish := make(chan struct{})
+			defer synctest.Wait()
+			defer close(finish)
+			mux := http.NewServeMux()
+			mux.HandleFunc("/", func(http.ResponseWriter, *http.Request) { running.Add(1); <-finish })
+			for range 10 {
+				record(outer(inner(mux)))
+			}
+			return running.Load()
+		}
+		if outside, inside := overlapping(timeout, limit), overlapping(limit, timeout); outside != 1 || inside != 10 {
+			t.Errorf("%d ran at once with the timeout outside and %d with it inside, want 1 and 10", outside, inside)
+		}
+	})
+}
+
+func TestAnOuterHandlerSeesTheMatchedPattern(t *testing.T) {
+	mux, limit := http.NewServeMux(), httpgate.Middleware(newGate(t, 2))
+	mux.Handle("GET /orders/{id}", okHandler)
+	if got := record(limit(limit(mux))).Pattern; got != "GET /orders/{id}" {
+		t.Errorf("the pattern is %q", got)
+	}
 }
 
 func TestAnExemptRequestNeedsNoPermit(t *testing.T) {
@@ -202,7 +255,6 @@ func TestTheFilesOfAnUploadAreStillRemoved(t *testing.T) {
 func TestBadArgumentsPanicAtOnceAndByName(t *testing.T) {
 	g := newGate(t, 1)
 	with := func(opts ...httpgate.Option) func() { return func() { httpgate.Middleware(g, opts...) } }
-	transport := func(opt httpgate.Option) func() { return func() { httpgate.Transport(g, nil, opt) } }
 	for _, test := range []struct {
 		want  string
 		build func()
@@ -217,10 +269,7 @@ func TestBadArgumentsPanicAtOnceAndByName(t *testing.T) {
 		{"WithExempt needs a function", with(httpgate.WithExempt(nil))},
 		{"WithRefusal needs a function", with(httpgate.WithRefusal(nil))},
 		{"WithRetryAfter must not be negative, got -1ns", with(httpgate.WithRetryAfter(-1))},
-		{"WithReadAhead must not be negative, got -1", with(httpgate.WithReadAhead(-1))},
-		{"WithRetryAfter is for a middleware", transport(httpgate.WithRetryAfter(0))},
-		{"WithReadAhead is for a middleware", transport(httpgate.WithReadAhead(0))},
-		{"WithRefusal is for a middleware", transport(httpgate.WithRefusal(degrade))},
+		{"option 1 of 1 is nil", func() { httpgate.Transport(g, nil, nil) }},
 	} {
 		err, _ := recovered(test.build).(error)
 		if !errors.Is(err, permitgate.ErrInvalidConfig) || !strings.Contains(err.Error(), test.want) {

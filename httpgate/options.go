@@ -5,18 +5,29 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/permitgate/permitgate/internal/admission"
+	"github.com/permitgate/permitgate/internal/setting"
 )
 
-const (
-	defaultRetryAfter = "1"
-	defaultReadAhead  = 64 << 10
+const defaultRetryAfter = "1"
+
+// An Option configures a middleware. If one is given twice the last counts.
+// Functions given in options must be safe for concurrent use.
+type Option interface{ apply(*config) }
+
+// A TransportOption is an [Option] that also applies to a [Transport].
+type TransportOption interface {
+	Option
+	suitsTransport()
+}
+
+type (
+	serverOption func(*config)
+	sharedOption func(*config)
 )
 
-// An Option configures a middleware. [WithWeight] and [WithExempt] also apply to
-// a [Transport]. If one is given twice the last counts. Functions given in
-// options must be safe for concurrent use.
-type Option func(*config)
+func (o serverOption) apply(c *config) { o(c) }
+func (o sharedOption) apply(c *config) { o(c) }
+func (sharedOption) suitsTransport()   {}
 
 type config struct {
 	weigh  func(*http.Request) int64
@@ -24,27 +35,25 @@ type config struct {
 
 	refuse     func(http.ResponseWriter, *http.Request, error)
 	retryAfter *string // the header's value, if the option was given; empty for none
-	readAhead  int64
-	serverOnly string // the name of an option given that a transport cannot use
 }
 
 // WithWeight sets how many units a request takes. The default is 1. A weight
 // below 1 is refused as the server's own mistake, so mind that a request's
 // ContentLength can be 0 or -1.
-func WithWeight(weigh func(*http.Request) int64) Option {
-	return func(c *config) {
-		admission.Require(weigh != nil, "WithWeight needs a function, got nil")
+func WithWeight(weigh func(*http.Request) int64) TransportOption {
+	return sharedOption(func(c *config) {
+		require(weigh != nil, "WithWeight needs a function, got nil")
 		c.weigh = weigh
-	}
+	})
 }
 
 // WithExempt lets the requests that it picks, such as health checks, through
 // without a permit, even after Close.
-func WithExempt(exempt func(*http.Request) bool) Option {
-	return func(c *config) {
-		admission.Require(exempt != nil, "WithExempt needs a function, got nil")
+func WithExempt(exempt func(*http.Request) bool) TransportOption {
+	return sharedOption(func(c *config) {
+		require(exempt != nil, "WithExempt needs a function, got nil")
 		c.exempt = exempt
-	}
+	})
 }
 
 // WithRefusal replaces the response to every request that gets no permit,
@@ -52,52 +61,44 @@ func WithExempt(exempt func(*http.Request) bool) Option {
 // bulkhead's, and [Status] gives its usual status. Its text can hold the reason
 // of a reset, which may not be meant for clients.
 //
-// Retry-After is set beforehand only if [WithRetryAfter] is given too.
+// Retry-After is set beforehand only if [WithRetryAfter] is given too. For an
+// HTTP/1 request with a body, "Connection: close" is set beforehand. Delete it to
+// keep the connection, and the server waits for the body before it responds.
 func WithRefusal(refuse func(w http.ResponseWriter, r *http.Request, err error)) Option {
-	return func(c *config) {
-		admission.Require(refuse != nil, "WithRefusal needs a function, got nil")
-		c.refuse, c.serverOnly = refuse, "WithRefusal"
-	}
+	return serverOption(func(c *config) {
+		require(refuse != nil, "WithRefusal needs a function, got nil")
+		c.refuse = refuse
+	})
 }
 
 // WithRetryAfter sets the Retry-After header of a 503, rounded up to whole
 // seconds. The default is one second, and 0 leaves the header out.
 func WithRetryAfter(d time.Duration) Option {
-	return func(c *config) {
-		admission.Require(d >= 0, "WithRetryAfter must not be negative, got %v", d)
-		c.retryAfter, c.serverOnly = new(""), "WithRetryAfter"
+	return serverOption(func(c *config) {
+		require(d >= 0, "WithRetryAfter must not be negative, got %v", d)
+		c.retryAfter = new("")
 		if d > 0 {
 			*c.retryAfter = strconv.FormatInt(int64((d-1)/time.Second)+1, 10)
 		}
-	}
+	})
 }
 
-// WithReadAhead sets the size of the largest request body that is read into
-// memory before the request asks for its permit. The default is 64 KiB, and 0
-// reads none. The read is bounded in time by the server's ReadTimeout, and not
-// by the max wait or a deadline that the handler sets later.
-//
-// A body that is larger, is of unknown length or awaits HTTP/1's "100 Continue"
-// stays unread while its request waits, which has a price:
-//
-//   - An HTTP/1 server does not notice that the client has left, so the request
-//     stays queued and its handler runs.
-//   - Over HTTP/2 it takes up its connection's flow-control window, which can
-//     stall the uploads of admitted requests until the wait ends. Bound the wait,
-//     or size the buffers in [http.HTTP2Config] so that all streams fit.
-func WithReadAhead(bytes int64) Option {
-	return func(c *config) {
-		admission.Require(bytes >= 0, "WithReadAhead must not be negative, got %d", bytes)
-		c.readAhead, c.serverOnly = bytes, "WithReadAhead"
-	}
-}
-
-func newConfig(opts []Option) *config {
+func newConfig[O Option](opts []O) *config {
 	c := &config{
-		weigh:     func(*http.Request) int64 { return 1 },
-		exempt:    func(*http.Request) bool { return false },
-		readAhead: defaultReadAhead,
+		weigh:  func(*http.Request) int64 { return 1 },
+		exempt: func(*http.Request) bool { return false },
 	}
-	admission.Apply(c, opts)
+	for i, opt := range opts {
+		require(Option(opt) != nil, "option %d of %d is nil", i+1, len(opts))
+		opt.apply(c)
+	}
 	return c
+}
+
+// require panics unless ok. A middleware's constructor has no error to return, and
+// a mistake should stop the program as it starts rather than fail every request.
+func require(ok bool, format string, args ...any) {
+	if !ok {
+		panic(setting.Invalid(format, args...))
+	}
 }

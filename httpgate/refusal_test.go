@@ -14,7 +14,7 @@ import (
 	"github.com/permitgate/permitgate/httpgate"
 )
 
-func weighing(weight int64) httpgate.Option {
+func weighing(weight int64) httpgate.TransportOption {
 	return httpgate.WithWeight(func(*http.Request) int64 { return weight })
 }
 
@@ -100,5 +100,11 @@ func TestTheRefusalCanBeReplaced(t *testing.T) {
 		got := http1(t, httpgate.Middleware(g, opts...)(mustNotRun(t))).get("/stale")
 		got.want(t, http.StatusOK, "/stale true 503")
 		got.wantRetryAfter(t, retryAfter)
+	}
+}
+
+func TestNoErrorIsA200(t *testing.T) {
+	if got := httpgate.Status(nil); got != http.StatusOK {
+		t.Errorf("got %d", got)
 	}
 }

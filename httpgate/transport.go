@@ -7,7 +7,6 @@ import (
 	"net/http"
 
 	"github.com/permitgate/permitgate"
-	"github.com/permitgate/permitgate/internal/admission"
 )
 
 // Transport returns a RoundTripper that sends each request through next, or
@@ -18,12 +17,9 @@ import (
 // an error, or the request's context ends. A response that cannot have a body
 // releases it at once. The body of a "101 Switching Protocols" stays writable
 // and, like its connection, outlives the context.
-//
-// Of the options, only [WithWeight] and [WithExempt] apply.
-func Transport(g *permitgate.Gate, next http.RoundTripper, opts ...Option) http.RoundTripper {
-	admission.Require(g != nil, "the gate is nil")
+func Transport(g *permitgate.Gate, next http.RoundTripper, opts ...TransportOption) http.RoundTripper {
+	require(g != nil, "the gate is nil")
 	c := newConfig(opts)
-	admission.Require(c.serverOnly == "", "%s is for a middleware, not a transport", c.serverOnly)
 	if next == nil {
 		next = http.DefaultTransport
 	}

@@ -17,7 +17,7 @@ import (
 )
 
 // limited puts the site's client behind the gate.
-func (s site) limited(g *permitgate.Gate, opts ...httpgate.Option) site {
+func (s site) limited(g *permitgate.Gate, opts ...httpgate.TransportOption) site {
 	client := s.Client()
 	inner := client.Transport.(*http.Transport)
 	client.Transport = httpgate.Transport(g, inner, opts...)
@@ -209,5 +209,13 @@ func TestCloseIdleConnectionsReachesTheInnerTransport(t *testing.T) {
 	(&http.Client{Transport: httpgate.Transport(g, roundTripFunc(nil))}).CloseIdleConnections() // has no such method
 	if inner.calls != 1 {
 		t.Errorf("it was called %d times, want once", inner.calls)
+	}
+}
+
+func TestAServersOptionIsNoTransportOption(t *testing.T) {
+	for _, opt := range []httpgate.Option{httpgate.WithRetryAfter(0), httpgate.WithRefusal(degrade)} {
+		if _, fits := opt.(httpgate.TransportOption); fits {
+			t.Errorf("a %T can be given to a transport", opt)
+		}
 	}
 }
