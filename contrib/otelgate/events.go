@@ -68,18 +68,13 @@ func (m *Metrics) held(d time.Duration) {
 	m.hold.Record(context.Background(), d.Seconds(), m.named.record...)
 }
 
-// AdmitCap calls [permitgate.Cap.Admit] and counts the outcome, as a cap takes
-// no observer. Release the slot on the cap itself.
-func (m *Metrics) AdmitCap(c *permitgate.Cap) error {
+// DoCap is like [permitgate.Cap.Do], and records the outcome of the admission
+// and how long fn held the slot, as a cap takes no observer. For a slot that
+// outlives a call, use a [twopc.Budget], which does.
+func (m *Metrics) DoCap(c *permitgate.Cap, fn func() error) error {
 	err := c.Admit()
 	m.acquires.Add(context.Background(), 1, m.byOutcome[outcomeOf(err)].add...)
-	return err
-}
-
-// DoCap is like [permitgate.Cap.Do], and records the outcome of the admission
-// and how long fn held the slot.
-func (m *Metrics) DoCap(c *permitgate.Cap, fn func() error) error {
-	if err := m.AdmitCap(c); err != nil {
+	if err != nil {
 		return err
 	}
 	defer func(admitted time.Time) {

@@ -81,10 +81,8 @@ func TestACapsOutcomeIsItsAdmissionAndNotWhatTheWorkReturns(t *testing.T) {
 		failure := errors.New("the work failed")
 		err := r.DoCap(c, func() error {
 			time.Sleep(2 * time.Second)
-			for _, err := range []error{r.AdmitCap(c), r.DoCap(c, func() error { return nil })} {
-				if !errors.Is(err, permitgate.ErrLimitExceeded) {
-					t.Errorf("a full cap gave %v", err)
-				}
+			if err := r.DoCap(c, func() error { return nil }); !errors.Is(err, permitgate.ErrLimitExceeded) {
+				t.Errorf("a full cap gave %v", err)
 			}
 			return failure
 		})
@@ -92,7 +90,7 @@ func TestACapsOutcomeIsItsAdmissionAndNotWhatTheWorkReturns(t *testing.T) {
 			t.Errorf("got %v, with %d slots taken", err, c.Snapshot())
 		}
 		r.wantEvents(t, series{
-			"acquires admitted": 1, "acquires limit_exceeded": 2, "hold.duration count": 1, "hold.duration sum": 2,
+			"acquires admitted": 1, "acquires limit_exceeded": 1, "hold.duration count": 1, "hold.duration sum": 2,
 		})
 	})
 }

@@ -73,7 +73,8 @@ func WithAttributes(attributes ...attribute.KeyValue) Option {
 }
 
 // New returns the metrics for the limiter of that name, such as "database".
-// Limiters that share a name and attributes are reported as their sum.
+// Limiters that share a name and attributes are reported as their sum. The
+// global provider may be set later, and what happens until then is not recorded.
 //
 // A name that is empty or not UTF-8, a nil option and a nil provider give an
 // error that matches [permitgate.ErrInvalidConfig].

@@ -2,6 +2,8 @@ package otelgate_test
 
 import (
 	"errors"
+	"os"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -9,6 +11,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/metric/noop"
+	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 
 	"github.com/permitgate/permitgate"
 	"github.com/permitgate/permitgate/contrib/otelgate"
@@ -39,8 +42,8 @@ func TestExtraAttributesAreOnEverySeriesAndCannotReplaceTheName(t *testing.T) {
 	r := newRig(otelgate.WithAttributes(attribute.String("zone", "a"), attribute.String("permitgate.name", "other")))
 	c := must(permitgate.NewCap(2))
 	must(r.WatchCap(c))
-	_ = r.AdmitCap(c)
-	r.wantLevels(t, series{"capacity,zone=a": 2, "active,zone=a": 1})
+	_ = r.DoCap(c, func() error { return nil })
+	r.wantLevels(t, series{"capacity,zone=a": 2, "active,zone=a": 0})
 	r.wantOutcomes(t, series{"admitted,zone=a": 1})
 }
 
@@ -50,6 +53,32 @@ func TestTheGlobalProviderIsTheDefault(t *testing.T) {
 	defer otel.SetMeterProvider(noop.NewMeterProvider())
 	must(must(otelgate.New("test")).WatchCap(must(permitgate.NewCap(2))))
 	r.wantLevels(t, series{"capacity": 2, "active": 0})
+}
+
+func TestCountersStartAtZeroThoughTheGlobalProviderIsSetLate(t *testing.T) {
+	// Only a process's first provider takes over the instruments made before it.
+	if os.Getenv("OTELGATE_FRESH_PROCESS") == "" {
+		t.Setenv("OTELGATE_FRESH_PROCESS", "1")
+		if out, err := exec.CommandContext(t.Context(), must(os.Executable()), "-test.run=^"+t.Name()+"$").CombinedOutput(); err != nil {
+			t.Fatalf("%v\n%s", err, out)
+		}
+		return
+	}
+	must(must(otelgate.New("late")).WatchCap(must(permitgate.NewCap(1))))
+	r := newRig()
+	otel.SetMeterProvider(r.provider)
+	started := map[string]int{}
+	for _, m := range r.collect(t) {
+		if m.Name == "permitgate.acquires" {
+			for _, point := range m.Data.(metricdata.Sum[int64]).DataPoints {
+				name, _ := point.Attributes.Value("permitgate.name")
+				started[name.AsString()]++
+			}
+		}
+	}
+	if started["late"] == 0 || started["late"] != started["test"] {
+		t.Errorf("got these numbers of series: %v", started)
+	}
 }
 
 var errNoHistograms = errors.New("no histograms here")

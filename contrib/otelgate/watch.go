@@ -2,6 +2,7 @@ package otelgate
 
 import (
 	"context"
+	"sync"
 
 	"go.opentelemetry.io/otel/metric"
 
@@ -32,7 +33,8 @@ func (m *Metrics) WatchBackpressure(g *backpressure.Gate) (metric.Registration, 
 }
 
 // WatchBulkhead reports capacity, active and pending over all partitions
-// together, and how many partitions there are. It reports no single key.
+// together, and how many partitions there are. It reports no single key, so
+// one can be full while active is far below the capacity.
 func (m *Metrics) WatchBulkhead(b *bulkhead.Bulkhead) (metric.Registration, error) {
 	return watch(m, b, func(report reporter) {
 		s := b.Snapshot()
@@ -54,7 +56,7 @@ func (m *Metrics) WatchBudget(b *twopc.Budget) (metric.Registration, error) {
 }
 
 // WatchCap reports the cap's capacity, and its slots taken as active. For its
-// outcomes, call it through [Metrics.AdmitCap] or [Metrics.DoCap].
+// outcomes, call it through [Metrics.DoCap].
 func (m *Metrics) WatchCap(c *permitgate.Cap) (metric.Registration, error) {
 	return watch(m, c, func(report reporter) {
 		report(m.capacity, c.Capacity())
@@ -78,7 +80,10 @@ func watch[L any](m *Metrics, limiter *L, read func(reporter)) (metric.Registrat
 	if limiter == nil { // or the panic would come later, on the exporter's goroutine
 		return nil, invalid("cannot watch a nil %T", limiter)
 	}
+	// The global provider drops the zeros from New if it has not been set by then.
+	startCounters := sync.OnceFunc(m.startCounters)
 	return m.meter.RegisterCallback(func(_ context.Context, o metric.Observer) error {
+		startCounters()
 		read(func(level metric.Int64Observable, value int64) { o.ObserveInt64(level, value, m.named.observe...) })
 		return nil
 	}, m.capacity, m.active, m.withheld, m.lent, m.pending, m.queueCapacity, m.partitions)

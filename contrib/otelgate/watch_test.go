@@ -44,7 +44,7 @@ func TestGatesUnderOneNameAddUpAndAnUnboundedQueueHasNoCapacity(t *testing.T) {
 func TestACapReportsItsSlots(t *testing.T) {
 	r, c := newRig(), must(permitgate.NewCap(3))
 	must(r.WatchCap(c))
-	if err := r.AdmitCap(c); err != nil {
+	if err := c.Admit(); err != nil {
 		t.Fatal(err)
 	}
 	r.wantLevels(t, series{"capacity": 3, "active": 1})
@@ -79,5 +79,17 @@ func TestBackpressureReportsWhatIsLent(t *testing.T) {
 		}
 		r.wantLevels(t, series{"capacity": 3, "active": 3, "withheld": 0, "lent": 1, "pending": 0, "queue.capacity": 1000})
 		r.wantOutcomes(t, series{"admitted": 3})
+	})
+}
+
+func TestAFullTenantShowsInPendingAndNotInHowFullItsBulkheadIs(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, b := newRig(), must(bulkhead.NewKeyed(4, bulkhead.WithMaxKeys(1000)))
+		defer b.Close()
+		must(r.WatchBulkhead(b))
+		must(b.TryAcquireN("a", 4))
+		go func() { _, _ = b.Acquire(t.Context(), "a") }()
+		synctest.Wait()
+		r.wantLevels(t, series{"capacity": 4000, "active": 4, "pending": 1, "partition.count": 1})
 	})
 }
