@@ -40,13 +40,27 @@ func newService(c config, handler http.Handler, logger *log.Logger) (*service, e
 	perTenant, shared := httpgate.BulkheadMiddleware(l.tenants, tenantOf), httpgate.Middleware(l.workers)
 	public := http.NewServeMux()
 	public.Handle("GET /work", perTenant(shared(handler)))
-	s.public = &http.Server{Handler: public, ReadTimeout: 30 * time.Second}
+	s.public = &http.Server{Handler: withoutBodies(public), ReadTimeout: 30 * time.Second}
 
 	admin := http.NewServeMux()
 	admin.Handle("GET /metrics", metricsPage)
 	admin.HandleFunc("PUT /capacity/{units}", s.resize)
-	s.admin = &http.Server{Handler: admin, ReadTimeout: 30 * time.Second}
+	s.admin = &http.Server{Handler: withoutBodies(admin), ReadTimeout: 30 * time.Second}
 	return s, nil
+}
+
+// withoutBodies turns away what no route here takes. A body that never arrives
+// would hold up a shutdown, and an unread one hides that its client has left.
+func withoutBodies(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.ContentLength == 0 {
+			next.ServeHTTP(w, r)
+			return
+		}
+		w.Header().Set("Connection", "close")
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now()) // or the server waits to discard it
+		http.Error(w, "this service takes no request body", http.StatusBadRequest)
+	})
 }
 
 // tenantOf trusts a header, and requests without it share one limit. A real
@@ -101,5 +115,13 @@ func (s *service) shutDown(ctx context.Context) error {
 		return errors.Join(err, s.public.Close(), s.admin.Close())
 	}
 	// A permit is released before the response is flushed, which this waits for.
-	return errors.Join(s.public.Shutdown(ctx), s.admin.Shutdown(ctx))
+	return errors.Join(stop(ctx, "public", s.public), stop(ctx, "admin", s.admin))
+}
+
+// stop closes the connections that a failed Shutdown leaves open.
+func stop(ctx context.Context, name string, server *http.Server) error {
+	if err := server.Shutdown(ctx); err != nil {
+		return errors.Join(fmt.Errorf("cut off the %s server's connections that outlasted -grace: %w", name, err), server.Close())
+	}
+	return nil
 }

@@ -5,10 +5,14 @@ import (
 	"errors"
 	"io"
 	"log"
+	"net"
 	"net/http"
 	"net/netip"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/permitgate/permitgate/httpgate"
 )
 
 func TestANoisyTenantIsRefusedWhileAQuietOneIsServed(t *testing.T) {
@@ -92,6 +96,45 @@ func TestAShutdownCutsOffAndReportsWhatOutlastsItsGrace(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	s.want(<-stuck, 0)
+}
+
+func TestAShutdownClosesAndReportsAConnectionThatHoldsNoPermit(t *testing.T) {
+	left := make(chan struct{})
+	s := start(t, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		httpgate.Release(r.Context())
+		<-r.Context().Done()
+		close(left)
+	}), "-grace", "100ms")
+	stuck := s.request("a")
+	s.awaitLine(`permitgate_hold_duration_seconds_count{permitgate_name="workers"} 1`)
+	s.interrupt()
+	if err := s.exit(); !errors.Is(err, context.DeadlineExceeded) || !strings.Contains(err.Error(), "public server's connections") {
+		t.Errorf("got %v", err)
+	}
+	if got := <-stuck; !strings.HasSuffix(got.body, "EOF") {
+		t.Errorf("got %+v, want the server to hang up", got)
+	}
+	<-left
+}
+
+func TestAStalledBodyDoesNotHoldUpAShutdown(t *testing.T) {
+	s := start(t, http.HandlerFunc(work))
+	for _, url := range []string{s.public, s.admin} {
+		conn, err := net.Dial("tcp", strings.TrimPrefix(url, "http://"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _ = conn.Close() })
+		_ = conn.SetDeadline(time.Now().Add(patience / 2)) // before the server's ReadTimeout
+		_, _ = io.WriteString(conn, "GET /work?for=0s HTTP/1.1\r\nHost: test\r\nContent-Length: 5\r\n\r\n")
+		if got, err := io.ReadAll(conn); err != nil || !strings.HasPrefix(string(got), "HTTP/1.1 400") {
+			t.Errorf("got %q, %v", got, err)
+		}
+	}
+	s.interrupt()
+	if err := s.exit(); err != nil {
+		t.Error(err)
+	}
 }
 
 func TestARequestThatWaitsTooLongIsRefused(t *testing.T) {
