@@ -6,6 +6,9 @@ LINT := $(CURDIR)/.tools/$(LINT_VERSION)/golangci-lint
 # The packages whose code the build tag "explore" changes.
 EXPLORED := ./internal/sched/... ./proptest/...
 
+# Otherwise each test binary sleeps for a second as it exits.
+export GORACE ?= atexit_sleep_ms=0
+
 .PHONY: help demo demo-2pc test soak lint bench
 
 help: ## List the targets

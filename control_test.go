@@ -228,3 +228,17 @@ func TestRule12IdleGateIsCollectedWithoutClose(t *testing.T) {
 	runtime.GC()
 	wantEqual(t, "gate after collection", gate.Value(), nil)
 }
+
+func TestRule11AReleaseAfterAShrinkIsNotHandedToAWaiter(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newGate(t, 2)
+		first, second := hold(t, g, 1), hold(t, g, 1)
+		next, last := enqueue(t, g, 1), enqueue(t, g, 1)
+		must(t, g.Resize(1))
+		first.Release()
+		wantCounts(t, g, counts{active: 1, pending: 2})
+		second.Release()
+		next.succeeds(t).Release()
+		last.succeeds(t)
+	})
+}

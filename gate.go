@@ -105,6 +105,7 @@ func (g *Gate) acquire(ctx context.Context, weight int64, p *Permit) (*Permit, e
 	if weight < 1 {
 		return nil, refusal.InvalidWeight(weight)
 	}
+	p.gate, p.weight = g, weight
 	sched.Step("check context")
 	if err := ctx.Err(); err != nil {
 		return nil, err
@@ -114,7 +115,6 @@ func (g *Gate) acquire(ctx context.Context, weight int64, p *Permit) (*Permit, e
 			return nil, err
 		}
 	}
-	p.gate, p.weight = g, weight
 	return p, nil
 }
 

@@ -25,12 +25,13 @@ func (p *Permit) Release() {
 	if p == nil || p.gate == nil {
 		return
 	}
+	engine, weight := &p.gate.engine, p.weight // loads after an atomic operation are slower
 	if !p.release.Begin() {
 		p.release.Await()
 		return
 	}
-	if engine := &p.gate.engine; !engine.FastRelease(p.weight) {
-		engine.Release(p.weight)
+	if !engine.FastRelease(weight) {
+		engine.Release(weight)
 	}
 	p.release.End()
 	if p.observed {

@@ -26,7 +26,8 @@ func (e *Engine) FastRefuse(weight int64) bool {
 func (e *Engine) TryAcquire(weight int64) error {
 	m, r, err := e.enter(context.Background(), try, weight)
 	if r != nil {
-		_, err = m.collect(r, r.awaitReplyOrContext())
+		r.awaitReply()
+		_, err = m.collect(r, true)
 	}
 	return err
 }
@@ -38,7 +39,20 @@ func (e *Engine) Acquire(ctx context.Context, weight int64) error {
 	if r == nil {
 		return err
 	}
-	queued, err := m.collect(r, r.awaitReplyOrContext())
+	// The select stands here rather than in a helper: one more frame to return
+	// through after the sleep measurably slows a hand-off.
+	replied := true
+	if r.done == nil {
+		r.awaitReply()
+	} else {
+		reply, done := sched.Select("await reply or context", r.replied, r.done)
+		select {
+		case <-reply:
+		case <-done:
+			replied = false
+		}
+	}
+	queued, err := m.collect(r, replied)
 	if !queued {
 		return err
 	}
@@ -93,7 +107,7 @@ func (e *Engine) enter(ctx context.Context, k kind, weight int64) (*mailbox, *re
 				m.join(r, at.joined-1, ep.runningOut(at))
 				return m, r, nil
 			}
-			m.spare.Put(r)
+			m.spares.put(r)
 
 		case !retry && !ep.contended():
 			backOff() // FastAcquire must have lost its swap

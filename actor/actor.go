@@ -95,13 +95,10 @@ func (a *actor) sealEpoch() {
 	a.receiveJoins(end.joined)
 
 	l := &a.ledger
-	l.tally = ep.start
-	l.held = end.held
-	for range end.granted {
-		l.dequeue(l.waiters.head) // woken by a releaser, and perhaps reused by now
-	}
+	ep.tallyAt(end, &l.tally)
+	l.waiters.dropFront(end.granted) // woken by releasers, and perhaps reused by now
 	for _, r := range a.arrivals[:a.arrived] {
-		l.enqueue(r)
+		l.waiters.push(r, r.units)
 	}
 	clear(a.arrivals[:a.arrived])
 	a.arrived = 0

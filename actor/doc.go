@@ -14,10 +14,11 @@
 //	ledger.go   what each message does, and who is served next
 //	epoch.go    what the actor publishes, and the moves it leaves to callers
 //	request.go  a message, and how its sender waits for the reply
+//	spares.go   the requests kept for reuse
 //	mailbox.go  the channels, and when the actor starts and stops
 //	actor.go    the goroutine
 //	expiry.go   the waiters that it lets go without being asked
-//	engine.go   the calls, with acquire.go and release.go
+//	engine.go   the calls, with acquire.go, release.go and backoff.go
 //
 // docs/design.md has the diagrams, and the reasons that no wake-up is lost.
 package actor

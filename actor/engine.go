@@ -74,7 +74,14 @@ func (e *Engine) Drain(ctx context.Context) error {
 	m := e.mailbox()
 	r := m.newWaiter(ctx, drain, 0)
 	m.post(m.calls, r)
-	if _, err := m.collect(r, r.awaitReplyOrContext()); err != nil {
+	replied := false
+	reply, done := sched.Select("await reply or context", r.replied, r.done)
+	select {
+	case <-reply:
+		replied = true
+	case <-done:
+	}
+	if _, err := m.collect(r, replied); err != nil {
 		return ctx.Err()
 	}
 	return nil

@@ -161,6 +161,15 @@ func (ep *epoch) release(at position, units int64) (position, bool) {
 	return at, nobodyFits || oldestBlocks
 }
 
+// handsOver spots the commonest release under load: the next waiter takes
+// exactly these units, nobody else fits, and someone is left waiting. Its word
+// is the old one with one more granted.
+func (ep *epoch) handsOver(at position, units int64) bool {
+	available := ep.start.ceiling() - at.held
+	return at.granted+1 < len(ep.plan) && ep.plan[at.granted].weight == units &&
+		units <= at.held && 0 <= available && available < ep.minWeight
+}
+
 // runningOut reports whether the actor should publish a new plan now, before
 // a caller has to wait for one.
 func (ep *epoch) runningOut(at position) bool {

@@ -49,7 +49,8 @@ func (l *ledger) acquire(r *request) {
 		l.reply(r, err)
 	default:
 		r.queued = true
-		l.enqueue(r)
+		l.waiters.push(r, r.units)
+		l.pending++
 	}
 }
 
@@ -176,11 +177,6 @@ func (l *ledger) admitPastOldest(weight int64) {
 	if l.pending > 0 && l.passesLeft != unbounded {
 		l.passesLeft--
 	}
-}
-
-func (l *ledger) enqueue(r *request) {
-	l.waiters.push(r, r.units)
-	l.pending++
 }
 
 func (l *ledger) dequeue(i int) slot {

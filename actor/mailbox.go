@@ -26,10 +26,7 @@ type mailbox struct {
 	joins  chan *request // acquires already counted in the word; these do not wake the actor
 	nudges chan struct{} // asks for a fresh epoch
 
-	// spare is per gate because a channel belongs to the synctest bubble that
-	// made it. It is a pointer because the runtime keeps a used pool alive.
-	spare *sync.Pool
-
+	spares  spares
 	maxWait time.Duration
 	made    time.Time
 
@@ -51,7 +48,7 @@ func (e *Engine) mailbox() *mailbox {
 			aborts:  make(chan *request, batchSize),
 			joins:   make(chan *request, maxJoins),
 			nudges:  make(chan struct{}, 1),
-			spare:   new(sync.Pool),
+			spares:  spares{pool: new(sync.Pool)},
 			maxWait: e.maxWait,
 			made:    time.Now(),
 		}
@@ -63,10 +60,7 @@ func (e *Engine) mailbox() *mailbox {
 }
 
 func (m *mailbox) newRequest(k kind, units int64) *request {
-	r, ok := m.spare.Get().(*request)
-	if !ok {
-		r = &request{replied: make(chan struct{}, 1)}
-	}
+	r := m.spares.get()
 	r.kind, r.units, r.done, r.err, r.queued = k, units, nil, nil, false
 	return r
 }
@@ -100,7 +94,7 @@ func (m *mailbox) ask(k kind, units int64, reason error) (int64, error) {
 	r.err = reason
 	m.post(m.calls, r)
 	r.awaitReply()
-	defer m.spare.Put(r)
+	defer m.spares.put(r)
 	return r.units, r.err
 }
 
@@ -133,7 +127,7 @@ func (m *mailbox) collect(r *request, replied bool) (queued bool, err error) {
 	}
 	if replied {
 		queued, err = r.queued, r.err
-		m.spare.Put(r)
+		m.spares.put(r)
 		return queued, err
 	}
 	// This request is not reused: its abort may outlive the call, and would

@@ -26,12 +26,15 @@ type queue struct {
 
 	// lightest is a binary tree over slots, with its root at 1 and the leaf of
 	// slot i at cap(slots)+i. A leaf is its waiter's weight, or vacant. A node
-	// is a lower bound on the leaves below it: removal leaves the nodes stale,
-	// so that it takes constant time, and the next search mends them.
+	// is a lower bound on the indexed leaves below it. Only a search updates
+	// the nodes, so leaving takes constant time, and a gate whose weights are
+	// equal never pays for them.
 	lightest []uint64
+	indexed  int // the slots before this one are accounted for in the nodes
 
-	head int // the oldest waiter's slot, or len(slots)
-	len  int
+	least int64 // no waiter is lighter
+	head  int   // the oldest waiter's slot, or len(slots)
+	len   int
 }
 
 func (q *queue) leaf(i int) *uint64 { return &q.lightest[cap(q.slots)+i] }
@@ -46,20 +49,35 @@ func (q *queue) push(waiter *request, weight int64) {
 	}
 	waiter.slot = len(q.slots)
 	q.slots = append(q.slots, slot{weight, waiter})
-	q.len++
-	for node := cap(q.slots) + waiter.slot; node > 0 && q.lightest[node] > uint64(weight); node /= 2 {
-		q.lightest[node] = uint64(weight)
+	*q.leaf(waiter.slot) = uint64(weight)
+	if q.len == 0 || weight < q.least {
+		q.least = weight
 	}
+	q.len++
 }
 
 // remove vacates an occupied slot. No other waiter moves.
 func (q *queue) remove(i int) slot {
 	*q.leaf(i) = vacant
 	q.len--
+	q.advanceHead()
+	return q.slots[i]
+}
+
+// dropFront vacates the first n slots of what front returned.
+func (q *queue) dropFront(n int) {
+	for i := range n {
+		*q.leaf(q.head + i) = vacant
+	}
+	q.head += n
+	q.len -= n
+	q.advanceHead()
+}
+
+func (q *queue) advanceHead() {
 	for q.head < len(q.slots) && !q.occupied(q.head) {
 		q.head++
 	}
-	return q.slots[i]
 }
 
 func (q *queue) contains(waiter *request) bool {
@@ -92,15 +110,23 @@ func (q *queue) minWeight() int64 {
 	if q.len == 0 {
 		return math.MaxInt64
 	}
-	return int64(q.lightest[1])
+	return q.least
 }
 
 // firstFit finds the oldest waiter that weighs at most units.
 func (q *queue) firstFit(units int64) (i int, found bool) {
-	if q.len == 0 || units < 0 {
+	if q.len == 0 || units < q.least {
 		return 0, false
 	}
-	return q.search(1, uint64(units))
+	for ; q.indexed < len(q.slots); q.indexed++ {
+		weight := *q.leaf(q.indexed)
+		for node := (cap(q.slots) + q.indexed) / 2; node > 0 && q.lightest[node] > weight; node /= 2 {
+			q.lightest[node] = weight
+		}
+	}
+	i, found = q.search(1, uint64(units))
+	q.least = int64(q.lightest[1])
+	return i, found
 }
 
 func (q *queue) search(node int, units uint64) (i int, found bool) {
@@ -134,18 +160,15 @@ func (q *queue) compact() {
 		s.waiter.slot = len(slots)
 		slots = append(slots, s)
 	}
-	q.slots, q.head = slots, 0
+	q.slots, q.head, q.indexed = slots, 0, 0
 
 	if len(q.lightest) != 2*size {
 		q.lightest = make([]uint64, 2*size)
 	}
-	for i := range size {
-		*q.leaf(i) = vacant
+	for node := range q.lightest {
+		q.lightest[node] = vacant
 	}
 	for i, s := range slots {
 		*q.leaf(i) = uint64(s.weight)
-	}
-	for node := size - 1; node > 0; node-- {
-		q.lightest[node] = min(q.lightest[2*node], q.lightest[2*node+1])
 	}
 }

@@ -31,6 +31,11 @@ func TestQueueAgreesWithAPlainSlice(t *testing.T) {
 				}
 				plain = slices.Delete(plain, from, to)
 			},
+			"drop front": func(t *rapid.T) {
+				n := rapid.IntRange(0, len(q.front(maxPlan))).Draw(t, "granted")
+				q.dropFront(n)
+				plain = plain[n:]
+			},
 			"trim": func(*rapid.T) { q.trim() },
 			"first fit": func(t *rapid.T) {
 				units := weights.Draw(t, "units")
@@ -106,6 +111,7 @@ func TestPassingHeavyWaitersTouchesOnePathOfTheTree(t *testing.T) {
 	for i := range heavy {
 		q.push(new(request), int64(10+i))
 	}
+	q.firstFit(10) // indexes the heavy waiters
 	before := slices.Clone(q.lightest)
 	changed := func() (nodes int) {
 		for node, weight := range q.lightest {
@@ -119,15 +125,14 @@ func TestPassingHeavyWaitersTouchesOnePathOfTheTree(t *testing.T) {
 
 	light := new(request)
 	q.push(light, 1)
-	if n := changed(); n > depth {
-		t.Errorf("joining changed %d nodes, want at most %d", n, depth)
-	}
 	// A search that strayed among the heavy waiters would take this bait.
 	*q.leaf(heavy / 2) = 1
 	if i, _ := q.firstFit(1); i != light.slot {
 		t.Errorf("the search found slot %d, want %d", i, light.slot)
 	}
-	changed()
+	if n := changed() - 1; n > depth { // less the bait
+		t.Errorf("joining and being found changed %d nodes, want at most %d", n, depth)
+	}
 	q.remove(light.slot)
 	if n := changed(); n != 1 {
 		t.Errorf("leaving changed %d nodes, want 1", n)

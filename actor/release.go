@@ -11,7 +11,14 @@ func (e *Engine) FastRelease(units int64) bool {
 // Release returns held units after FastRelease has failed. It reports false if
 // fewer were held.
 func (e *Engine) Release(units int64) (ok bool) {
-	if ep := e.current(); !ep.contended() && units <= ep.word.Load() {
+	ep := e.current()
+	word := ep.word.Load()
+	switch at := ep.decode(word); {
+	case sealed(word):
+	case ep.handsOver(at, units) && ep.word.CompareAndSwap(word, word+1):
+		ep.plan[at.granted].waiter.wake()
+		return true
+	case !ep.contended() && units <= at.held:
 		backOff() // FastRelease must have lost its swap
 	}
 	_, ok = e.release(release, units)

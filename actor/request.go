@@ -51,21 +51,6 @@ func (r *request) awaitReply() {
 	<-r.replied
 }
 
-// awaitReplyOrContext gives up when the caller's context ends.
-func (r *request) awaitReplyOrContext() (replied bool) {
-	if r.done == nil {
-		r.awaitReply()
-		return true
-	}
-	reply, done := sched.Select("await reply or context", r.replied, r.done)
-	select {
-	case <-reply:
-		return true
-	case <-done:
-		return false
-	}
-}
-
 // signalled takes a value from c if one is ready, or sees that c is closed.
 func signalled(c <-chan struct{}) bool {
 	select {

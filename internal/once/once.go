@@ -3,7 +3,7 @@
 package once
 
 import (
-	"go.uber.org/atomic"
+	"sync/atomic"
 
 	"github.com/permitgate/permitgate/internal/sched"
 )
@@ -17,8 +17,7 @@ const (
 
 // A Release picks one of a permit's releasers. The zero value is unreleased.
 type Release struct {
-	_     noCopy
-	state atomic.Uint32
+	state atomic.Uint32 // this type also makes go vet report a copied permit
 }
 
 // Begin reports true to its first caller, which must return the units and call
@@ -42,9 +41,3 @@ func (r *Release) Await() {
 		sched.Yield("load permit")
 	}
 }
-
-// noCopy makes go vet report a copied permit, which would release twice.
-type noCopy struct{}
-
-func (*noCopy) Lock()   {}
-func (*noCopy) Unlock() {}
