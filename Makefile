@@ -9,7 +9,7 @@ EXPLORED := ./internal/sched/... ./proptest/...
 # Otherwise each test binary sleeps for a second as it exits.
 export GORACE ?= atexit_sleep_ms=0
 
-.PHONY: help demo demo-2pc test soak lint bench
+.PHONY: help demo demo-2pc test test-modules test-explore soak lint bench
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' Makefile
@@ -21,11 +21,17 @@ demo-2pc: ## Overload two-phase commit on a throwaway PostgreSQL (flags: ARGS=-h
 	@go -C examples/coordinator run . $(ARGS)
 
 test: ## Run every module's tests with the race detector
+	@$(MAKE) --no-print-directory -j2 test-explore test-modules
+
+test-modules:
 	@set -ex; for module in $(MODULES); do go -C $$module test -race ./...; done
 	go test -run 'Alloc|Memory' ./...
-	go test -tags explore ./proptest/explore/...
 	@# go test hides the advice that comes with a skip.
 	@go -C examples/coordinator test -v -run IsInstalled ./internal/scratch | sed -n '/skipping/p'
+
+# The explorer uses one core, so it runs beside the rest.
+test-explore:
+	go test -tags explore ./proptest/explore/...
 
 soak: ## Run the five verification methods long, with fresh seeds
 	@bash proptest/soak.sh
