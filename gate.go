@@ -105,7 +105,7 @@ func (g *Gate) acquire(ctx context.Context, weight int64, p *Permit) (*Permit, e
 	if weight < 1 {
 		return nil, refusal.InvalidWeight(weight)
 	}
-	p.gate, p.weight = g, weight
+	p.gate, p.weight = g, weight // faster here than after the swap; a failed call hides p
 	sched.Step("check context")
 	if err := ctx.Err(); err != nil {
 		return nil, err

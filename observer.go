@@ -42,8 +42,8 @@ type ReleaseEvent struct {
 	Hold   time.Duration // since the admission
 }
 
-// WithObserver adds an observer. Several are called in the order given. A gate
-// without one never reads the clock.
+// WithObserver adds an observer. Several are called in the order given. Without
+// one, an uncontended call never reads the clock.
 func WithObserver(o Observer) Option {
 	return func(c *config) error {
 		c.observers = c.observers.With(observers(o))

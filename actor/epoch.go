@@ -163,7 +163,7 @@ func (ep *epoch) release(at position, units int64) (position, bool) {
 
 // handsOver spots the commonest release under load: the next waiter takes
 // exactly these units, nobody else fits, and someone is left waiting. Its word
-// is the old one with one more granted.
+// is the old one plus 1, since granted is the lowest field.
 func (ep *epoch) handsOver(at position, units int64) bool {
 	available := ep.start.ceiling() - at.held
 	return at.granted+1 < len(ep.plan) && ep.plan[at.granted].weight == units &&

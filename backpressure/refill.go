@@ -52,12 +52,13 @@ func (g *Gate) refill() {
 	if g.waiting == 0 || time.Now().Before(g.due) {
 		return
 	}
-	g.schedule(g.interval)
-
 	s := g.settle()
 	if s.Pending == 0 {
+		// A producer is on its way in or out, so the refill is still owed.
+		g.schedule(min(g.interval, 10*time.Microsecond))
 		return
 	}
+	g.schedule(g.interval)
 	units := saturatingAdd(g.amount, tenth(int64(s.Pending)))
 	g.inner.Refill(units)
 	g.lend(s.Capacity, units-s.Withheld)

@@ -122,6 +122,18 @@ func TestAProducerThatIsAlwaysServedWithinAnIntervalStillRampsUp(t *testing.T) {
 	})
 }
 
+func TestARefillThatFallsDueJustBeforeAProducerJoinsIsNotLost(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newGate(t, WithInitialTokens(0))
+		g.arrive() // as a producer that stalls before it joins the queue
+		defer g.depart()
+		pass(interval)
+		p := produce(t.Context(), g, 1)
+		pass(time.Millisecond)
+		p.want(t, nil)
+	})
+}
+
 func TestATimerThatFiredForAnEarlierWaiterRefillsNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := newGate(t, WithInitialTokens(0))

@@ -124,6 +124,23 @@ func (b *Bulkhead) check(c call) error {
 	if c.weight > b.heaviest {
 		return refusal.TooHeavy(c.weight, b.heaviest)
 	}
+	if b.total != nil {
+		return b.checkTotal(c)
+	}
+	return nil
+}
+
+// checkTotal refuses a call that is bound to fail at the total. It would first
+// take a key's place and its partition's units, and get others refused meanwhile.
+func (b *Bulkhead) checkTotal(c call) error {
+	switch total := b.total.Snapshot(); {
+	case c.weight <= total.Available || total.Closed:
+		return nil
+	case !c.mayWait:
+		return permitgate.ErrUnavailable
+	case total.QueueCapacity == 0:
+		return permitgate.ErrQueueFull
+	}
 	return nil
 }
 

@@ -10,16 +10,6 @@ import (
 
 // takeBoth takes the partition's units and then the total's.
 func (b *Bulkhead) takeBoth(c call, own *permitgate.Gate) error {
-	// A call that is bound to fail at the total would first take its partition's
-	// units, and get others refused until it gave them back.
-	if total := b.total.Snapshot(); c.weight > total.Available && !total.Closed {
-		if !c.mayWait {
-			return permitgate.ErrUnavailable
-		}
-		if total.QueueCapacity == 0 {
-			return permitgate.ErrQueueFull
-		}
-	}
 	s := stages{call: c, era: b.era.Load(), maxWait: b.maxWait}
 	defer s.finish()
 	if err := s.take(own); err != nil {

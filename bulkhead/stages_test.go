@@ -40,15 +40,20 @@ func TestACallThatFailsAtTheTotalGivesBackItsPartition(t *testing.T) {
 }
 
 func TestACallThatTheTotalMustRefuseGetsNoOtherRefused(t *testing.T) {
-	b := keyed(t, 5, bulkhead.WithTotal(5), bulkhead.WithQueueCapacity(0))
+	t.Run("for its partition", func(t *testing.T) { raceWithDoomedCalls(t, map[int64]string{1: "key", 5: "key"}) })
+	t.Run("for the last key", func(t *testing.T) { raceWithDoomedCalls(t, map[int64]string{1: "light", 5: "heavy"}) })
+}
+
+func raceWithDoomedCalls(t *testing.T, keyByWeight map[int64]string) {
+	b := keyed(t, 5, bulkhead.WithTotal(5), bulkhead.WithQueueCapacity(0), bulkhead.WithMaxKeys(2))
 	defer hold(t, b, "other", 1).Release()
 	var callers sync.WaitGroup
 	for weight, want := range map[int64]error{1: nil, 5: permitgate.ErrOverloaded} {
 		callers.Go(func() {
 			for range 20_000 {
-				permit, tried := b.TryAcquireN("key", weight)
+				permit, tried := b.TryAcquireN(keyByWeight[weight], weight)
 				permit.Release()
-				if acquired := b.DoN(t.Context(), "key", weight, nothing); !errors.Is(tried, want) || !errors.Is(acquired, want) {
+				if acquired := b.DoN(t.Context(), keyByWeight[weight], weight, nothing); !errors.Is(tried, want) || !errors.Is(acquired, want) {
 					t.Errorf("weight %d: got %v and %v, want %v", weight, tried, acquired, want)
 					return
 				}
