@@ -64,10 +64,18 @@ func (s *Weighted) Acquire(ctx context.Context, n int64) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if s.engine.FastAcquire(n) {
-		return nil
+	if !s.engine.FastAcquire(n) {
+		if err := s.engine.Acquire(ctx, n); err != nil {
+			return err
+		}
 	}
-	return s.engine.Acquire(ctx, n)
+	// x/sync checks under its lock, so a caller never gets units that were
+	// released after its context ended. One may have done so since the check above.
+	err := ctx.Err()
+	if err != nil {
+		s.Release(n)
+	}
+	return err
 }
 
 // TryAcquire takes n units if they are free and nobody waits, and reports
