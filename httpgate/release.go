@@ -10,27 +10,20 @@ import "context"
 // It can be repeated, is safe from any goroutine, and does nothing for a request
 // that holds no permit.
 func Release(ctx context.Context) {
-	for h := heldIn(ctx); h != nil; h = h.outer {
-		h.permit.Release()
+	if release, ok := ctx.Value(releaseKey{}).(func()); ok {
+		release()
 	}
 }
 
 // A releaser is a gate's permit or a bulkhead's.
 type releaser interface{ Release() }
 
-// held lists the permits of a request, from the innermost middleware outwards.
-type held struct {
-	permit releaser
-	outer  *held
-}
-
-type heldKey struct{}
-
-func heldIn(ctx context.Context) *held {
-	h, _ := ctx.Value(heldKey{}).(*held)
-	return h
-}
+// releaseKey finds the function that releases a request's permits, innermost first.
+type releaseKey struct{}
 
 func holding(ctx context.Context, permit releaser) context.Context {
-	return context.WithValue(ctx, heldKey{}, &held{permit, heldIn(ctx)})
+	return context.WithValue(ctx, releaseKey{}, func() {
+		permit.Release()
+		Release(ctx)
+	})
 }
