@@ -18,6 +18,7 @@ var (
 	bySequence = method{"sequential", func(t *testing.T, k *kit) error {
 		setFlag(t, "rapid.checks", "5000")
 		setFlag(t, "rapid.shrinktime", "0s")
+		inFull(t)
 		_, err := k.sequential(t)
 		return err
 	}}
@@ -78,6 +79,7 @@ func TestAFailureShrinksToAShortTranscriptThatReplays(t *testing.T) {
 	for _, f := range []fault{lastInFirstOut, resetFreesHeld} {
 		faulty := mustKit(t, faultyGate(f))
 		setFlag(t, "rapid.checks", "5000")
+		inFull(t)
 		_, err := faulty.sequential(t)
 		if err == nil {
 			t.Fatalf("%s: the gate passed", f)

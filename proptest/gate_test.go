@@ -151,6 +151,7 @@ func TestScriptsReachEveryResultAndTheEnginesEdges(t *testing.T) {
 	k := mustKit(t, realGate)
 	setFlag(t, "rapid.checks", "400")
 	setFlag(t, "rapid.seed", "1")
+	inFull(t)
 	reached := map[string]bool{}
 	rapid.Check(t, func(t *rapid.T) {
 		s := k.write(t)

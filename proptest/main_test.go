@@ -32,6 +32,10 @@ func setFlag(t *testing.T, name, value string) {
 	t.Cleanup(func() { set(old) })
 }
 
+// inFull is for a test that says what rapid's scripts reach. Under -short, rapid
+// writes a fifth as many, of half the length.
+func inFull(t *testing.T) { setFlag(t, "test.short", "false") }
+
 // soak runs round once. If the environment variable of that name is set, it
 // goes on with new seeds until the rounds have counted that many.
 func soak(t *testing.T, variable, unit string, round func(seed uint64) (counted int, err error)) {
