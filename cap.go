@@ -1,12 +1,14 @@
 package permitgate
 
 import (
-	"errors"
-	"fmt"
+	"cmp"
+	"context"
 	"strconv"
 	"strings"
 
 	"github.com/permitgate/permitgate/fastpath"
+	"github.com/permitgate/permitgate/internal/refusal"
+	"github.com/permitgate/permitgate/internal/spin"
 )
 
 // DefaultCap is the capacity that [ParseCap] gives blank text.
@@ -50,14 +52,19 @@ func ParseCap(text string) (*Cap, error) {
 }
 
 // Admit takes a slot, or returns a [*LimitError] if all are taken.
-func (c *Cap) Admit() error {
-	for {
+func (c *Cap) Admit() error { return c.take(1) }
+
+func (c *Cap) take(slots int64) error {
+	for lost := false; ; lost = true {
 		n := c.outstanding.Load()
-		if n == c.capacity {
+		if slots > c.capacity-n {
 			return c.overload
 		}
-		if c.outstanding.CompareAndSwap(n, n+1) {
+		if c.outstanding.CompareAndSwap(n, n+slots) {
 			return nil
+		}
+		if !lost {
+			spin.BackOff()
 		}
 	}
 }
@@ -67,11 +74,16 @@ func (c *Cap) Admit() error {
 // A cap does not know who holds its slots, so a second Release for one Admit
 // frees someone else's. To rule that out use [Cap.Do], or a [Gate] with a queue
 // capacity of 0, whose permits release only once.
-func (c *Cap) Release() {
-	for {
+func (c *Cap) Release() { c.give(1) }
+
+func (c *Cap) give(slots int64) {
+	for lost := false; ; lost = true {
 		n := c.outstanding.Load()
-		if n == 0 || c.outstanding.CompareAndSwap(n, n-1) {
+		if n == 0 || c.outstanding.CompareAndSwap(n, max(0, n-slots)) {
 			return
+		}
+		if !lost {
+			spin.BackOff()
 		}
 	}
 }
@@ -95,37 +107,43 @@ func (c *Cap) Snapshot() int64 {
 // Capacity returns the number of slots.
 func (c *Cap) Capacity() int64 { return c.capacity }
 
-// CodeLimitExceeded is in the message of every [LimitError], so that operators
-// can alert on one string for both an overload and a bad capacity.
-const CodeLimitExceeded = "TWOPC_OUTSTANDING_LIMIT_EXCEEDED"
-
-// ErrLimitExceeded is matched by every [LimitError].
-var ErrLimitExceeded = errors.New("permitgate: " + CodeLimitExceeded)
-
-// A LimitError is a cap's overload, which also matches [ErrOverloaded], or a
-// bad capacity, which also matches [ErrInvalidConfig]. A cap returns the same
-// value for every overload, so treat it as read-only.
-type LimitError struct {
-	Capacity    int64
-	Outstanding int64  // 0 for a bad capacity
-	Input       string // the text that ParseCap refused
-}
-
-// Error gives the code and the numbers or the text at fault.
-func (e *LimitError) Error() string {
-	switch {
-	case e.Outstanding > 0:
-		return fmt.Sprintf("%v: %d outstanding, capacity %d", ErrLimitExceeded, e.Outstanding, e.Capacity)
-	case e.Input != "":
-		return fmt.Sprintf("%v: capacity must be a positive 64-bit decimal integer, got %q", ErrLimitExceeded, e.Input)
+// Enter makes a cap a [Limiter]. It takes as many slots as the request weighs,
+// and ignores its key and priority. It fails, for the first reason that applies,
+// with [ErrInvalidWeight], the context's error, [ErrTooHeavy] or a [*LimitError].
+func (c *Cap) Enter(ctx context.Context, r Request) (Grant, error) {
+	if r.Weight < 0 {
+		return Grant{}, refusal.InvalidWeight(r.Weight)
 	}
-	return fmt.Sprintf("%v: capacity must be at least 1, got %d", ErrLimitExceeded, e.Capacity)
+	r.Weight = cmp.Or(r.Weight, 1)
+	if err := ctx.Err(); err != nil {
+		return Grant{}, err
+	}
+	if r.Weight > c.capacity {
+		return Grant{}, refusal.TooHeavy(r.Weight, c.capacity)
+	}
+	if err := c.take(r.Weight); err != nil {
+		return Grant{}, err
+	}
+	return Grant{Owner: (*capOwner)(c), Request: r}, nil
 }
 
-// Is makes [errors.Is] match [ErrLimitExceeded], and the kind of failure.
-func (e *LimitError) Is(target error) bool {
-	if e.Outstanding > 0 {
-		return target == ErrLimitExceeded || target == ErrOverloaded
+// Screen makes a cap a [Screener].
+func (c *Cap) Screen(r Request) error {
+	switch weight := cmp.Or(r.Weight, 1); {
+	case weight < 0:
+		return refusal.InvalidWeight(weight)
+	case weight > c.capacity:
+		return refusal.TooHeavy(weight, c.capacity)
+	case weight > c.capacity-c.Snapshot():
+		return c.overload
 	}
-	return target == ErrLimitExceeded || target == ErrInvalidConfig
+	return nil
 }
+
+// Levels makes a cap a [Leveler].
+func (c *Cap) Levels() Levels { return Levels{Capacity: c.capacity, Active: c.Snapshot()} }
+
+// A capOwner keeps Finish out of the cap's own methods.
+type capOwner Cap
+
+func (o *capOwner) Finish(r Request, _ int64, _ error) { (*Cap)(o).give(r.Weight) }

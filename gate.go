@@ -1,21 +1,24 @@
 package permitgate
 
 import (
+	"cmp"
 	"context"
+	"math"
 
 	"github.com/permitgate/permitgate/actor"
 	"github.com/permitgate/permitgate/internal/engine"
-	"github.com/permitgate/permitgate/internal/refusal"
-	"github.com/permitgate/permitgate/internal/sched"
+	"github.com/permitgate/permitgate/internal/observe"
 	"github.com/permitgate/permitgate/internal/setting"
 )
 
 // A Gate limits how many units are in use at once. Make one with [New], and do
 // not copy it.
 //
-// Waiters are served in arrival order, and one that does not fit is passed
-// over. With equal weights that is strict FIFO. With mixed weights, a steady
-// stream of light callers can starve a heavy one: see [WithMaxBypass].
+// Waiters are served by [Priority] and then in arrival order, and one that does
+// not fit is passed over. With one priority and equal weights that is strict
+// FIFO. With mixed weights, a steady stream of light callers can starve a heavy
+// one: see [WithMaxBypass]. Only [Gate.Enter] takes a priority; the other methods
+// ask at [PriorityNormal].
 //
 // A release happens before, in the memory model's sense, the admission that it
 // allows. A gate owns a goroutine only while callers wait, and needs no Close.
@@ -24,7 +27,8 @@ import (
 // in that bubble alone, Close included. Otherwise the runtime stops the program.
 type Gate struct {
 	engine    actor.Engine
-	observers *observers
+	maxWeight int64            // math.MaxInt64 without WithMaxWeight
+	watcher   *observe.Watcher // nil without observers and tracking
 }
 
 // New returns a gate with that many units, at least 1. A bad capacity or option
@@ -33,12 +37,12 @@ func New(capacity int64, opts ...Option) (*Gate, error) {
 	if err := setting.AtLeast("capacity", capacity, 1); err != nil {
 		return nil, err
 	}
-	c := config{Config: engine.Config{Capacity: capacity, QueueCapacity: Unbounded, MaxBypass: Unbounded}}
-	if err := setting.Apply(&c, opts); err != nil {
+	c := engine.Config{Capacity: capacity, QueueCapacity: Unbounded, MaxBypass: Unbounded}
+	if err := engine.Read(&c, opts); err != nil {
 		return nil, err
 	}
-	g := &Gate{observers: c.observers}
-	g.engine.Init(c.Config)
+	g := &Gate{maxWeight: cmp.Or(c.MaxWeight, math.MaxInt64), watcher: c.Watcher}
+	g.engine.Init(c)
 	return g, nil
 }
 
@@ -57,9 +61,10 @@ func (g *Gate) Acquire(ctx context.Context) (*Permit, error) {
 // the context's error (even if units are free), [ErrClosed], [ErrUnavailable]
 // (on a gate resized to 0), [ErrTooHeavy] or [ErrQueueFull].
 //
-// A wait can also end with [ErrWaitTimeout], or by [Gate.Reset], [Gate.Resize]
-// or [Gate.Close]. If the context has ended by the time a waiter wakes, it
-// returns ctx.Err(), whatever woke it.
+// A wait can also end with [ErrWaitTimeout], with [ErrQueueFull] if a higher
+// priority takes its place, or by [Gate.Reset], [Gate.Resize] or [Gate.Close]. If
+// the context has ended by the time a waiter wakes, it returns ctx.Err(),
+// whatever woke it.
 //
 // Lighter callers can pass a heavy waiter without limit, unless the gate has
 // [WithMaxBypass].
@@ -87,52 +92,35 @@ func (g *Gate) Do(ctx context.Context, fn func(context.Context) error) error {
 // them when fn returns, panics or exits its goroutine. If [Gate.AcquireN]
 // fails, DoN returns that error without running fn.
 func (g *Gate) DoN(ctx context.Context, weight int64, fn func(context.Context) error) error {
-	permit, err := g.AcquireN(ctx, weight)
+	r := Request{Weight: weight}
+	token, err := g.take(ctx, r)
 	if err != nil {
 		return err
 	}
-	defer permit.Release()
+	defer (*gateOwner)(g).Finish(r, token, nil)
 	return fn(ctx)
 }
 
-// acquire and try serve an observed gate by calling themselves once more, with p
-// marked. A wrapper around them would cost every other gate a call.
-
-func (g *Gate) acquire(ctx context.Context, weight int64, p *Permit) (*Permit, error) {
-	if g.observers != nil && !p.observed {
-		return g.observe(p, weight, func() error { _, err := g.acquire(ctx, weight, p); return err })
+// Enter makes a gate a [Limiter]. It is [Gate.AcquireN] at the request's
+// priority. Observers get the key, which the gate itself ignores.
+func (g *Gate) Enter(ctx context.Context, r Request) (Grant, error) {
+	r.Weight = cmp.Or(r.Weight, 1)
+	token, err := g.take(ctx, r)
+	if err != nil {
+		return Grant{}, err
 	}
-	if weight < 1 {
-		return nil, refusal.InvalidWeight(weight)
-	}
-	p.gate, p.weight = g, weight // faster here than after the swap; a failed call hides p
-	sched.Step("check context")
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	if !g.engine.FastAcquire(weight) {
-		if err := g.engine.Acquire(ctx, weight); err != nil {
-			return nil, err
-		}
-	}
-	return p, nil
+	return Grant{Owner: (*gateOwner)(g), Request: r, Token: token}, nil
 }
 
-func (g *Gate) try(weight int64, p *Permit) (*Permit, error) {
-	if g.observers != nil && !p.observed {
-		return g.observe(p, weight, func() error { _, err := g.try(weight, p); return err })
+// Screen makes a gate a [Screener].
+func (g *Gate) Screen(r Request) error {
+	r.Weight = cmp.Or(r.Weight, 1)
+	err := checkWeight(r.Weight)
+	if err == nil {
+		err = g.engine.Screen(r.Weight, int8(r.Priority))
 	}
-	if weight < 1 {
-		return nil, refusal.InvalidWeight(weight)
+	if err != nil && g.watcher != nil {
+		g.report(r, 0, err)
 	}
-	if g.engine.FastRefuse(weight) {
-		return nil, ErrUnavailable
-	}
-	if !g.engine.FastAcquire(weight) {
-		if err := g.engine.TryAcquire(weight); err != nil {
-			return nil, err
-		}
-	}
-	p.gate, p.weight = g, weight
-	return p, nil
+	return err
 }

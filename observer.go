@@ -23,46 +23,61 @@ type Observer struct {
 	OnRelease func(ReleaseEvent)
 }
 
-// An AdmitEvent reports a permit handed out.
+// An AdmitEvent reports a permit handed out. Like the other events it may gain
+// fields, and has a Key and a Priority only for a call made through [Limiter].
 type AdmitEvent struct {
-	Weight int64
-	Wait   time.Duration // how long the call took
+	Weight   int64
+	Wait     time.Duration // how long the call took; 0 if there was room at once
+	Key      string
+	Priority Priority
 }
 
 // A RefuseEvent reports a call that got no permit, for whatever reason.
 type RefuseEvent struct {
-	Weight int64
-	Wait   time.Duration // how long the call took
-	Err    error         // what the call returns
+	Weight   int64
+	Wait     time.Duration // how long the call took
+	Err      error         // what the call returns; [OutcomeOf] names it
+	Key      string
+	Priority Priority
 }
 
 // A ReleaseEvent reports a permit returned.
 type ReleaseEvent struct {
-	Weight int64
-	Hold   time.Duration // since the admission
+	Weight   int64
+	Hold     time.Duration // since the admission
+	Key      string
+	Priority Priority
 }
 
 // WithObserver adds an observer. Several are called in the order given. Without
 // one, an uncontended call never reads the clock.
 func WithObserver(o Observer) Option {
 	return func(c *config) error {
-		c.observers = c.observers.With(observers(o))
+		w := c.Watch()
+		if o.OnAdmit != nil {
+			w.OnAdmit(func(e observe.Event) { o.OnAdmit(AdmitEvent{e.Weight, e.Took, e.Key, Priority(e.Priority)}) })
+		}
+		if o.OnRefuse != nil {
+			w.OnRefuse(func(e observe.Event, err error) {
+				o.OnRefuse(RefuseEvent{e.Weight, e.Took, err, e.Key, Priority(e.Priority)})
+			})
+		}
+		if o.OnRelease != nil {
+			w.OnRelease(func(e observe.Event) { o.OnRelease(ReleaseEvent{e.Weight, e.Took, e.Key, Priority(e.Priority)}) })
+		}
 		return nil
 	}
 }
 
-type observers = observe.Set[AdmitEvent, RefuseEvent, ReleaseEvent]
+func (r Request) call() observe.Call {
+	return observe.Call{Weight: r.Weight, Key: r.Key, Priority: int8(r.Priority)}
+}
 
-// observe times take, which fills in p, and reports how it ends.
-func (g *Gate) observe(p *Permit, weight int64, take func() error) (*Permit, error) {
-	p.observed = true
-	start := observe.Clock()
-	err := take()
-	p.admitted = observe.Clock()
+// report tells the watcher how a call ended, and returns the token of its permit.
+func (g *Gate) report(r Request, wait time.Duration, err error) (token int64) {
 	if err != nil {
-		g.observers.Refused(RefuseEvent{Weight: weight, Wait: p.admitted - start, Err: err})
-		return nil, err
+		g.watcher.Refused(r.call(), wait, err)
+		return 0
 	}
-	g.observers.Admitted(AdmitEvent{Weight: weight, Wait: p.admitted - start}, p.Release)
-	return p, nil
+	return g.watcher.Admitted(r.call(), wait, func() { g.engine.Release(r.Weight) })
 }

@@ -15,10 +15,8 @@ const Unbounded = math.MaxInt
 // except for [WithObserver].
 type Option func(*config) error
 
-type config struct {
-	engine.Config
-	observers *observers
-}
+// config has this one field, so that engine.Read can apply options for other limiters.
+type config struct{ engine.Config }
 
 // WithQueueCapacity limits how many callers may wait, whatever their weights.
 // More get [ErrQueueFull], so 0 refuses instead of queueing. The default is
@@ -57,6 +55,32 @@ func WithMaxWait(d time.Duration) Option {
 	return func(c *config) error {
 		c.MaxWait = d
 		return setting.Positive("WithMaxWait", d)
+	}
+}
+
+// WithShedding keeps waits short under lasting overload, with nothing to tune.
+// Bursts queue in order and are all served. Once the queue has stood for about
+// ten times as long as a permit is held, the newest waiter of the highest
+// priority goes first, and those not served within about two holds get
+// [ErrShed]. The gate returns to normal when the queue empties.
+//
+// It tells the time by the permits that it grants, so it sheds nobody while no
+// permit is released: add [WithMaxWait] for that.
+func WithShedding() Option {
+	return func(c *config) error {
+		c.Shedding = true
+		return nil
+	}
+}
+
+// WithMaxWeight makes that many units, at least 1, the heaviest weight, whatever
+// the capacity is. It is for a capacity that moves. A caller within it waits
+// through any shrink, to 0 included, and a heavier one gets [ErrTooHeavy]. By
+// default the heaviest weight is the capacity of the moment.
+func WithMaxWeight(units int64) Option {
+	return func(c *config) error {
+		c.MaxWeight = units
+		return setting.AtLeast("WithMaxWeight", units, 1)
 	}
 }
 

@@ -1,40 +1,43 @@
 package permitgate
 
-import (
-	"time"
+import "github.com/permitgate/permitgate/internal/once"
 
-	"github.com/permitgate/permitgate/internal/observe"
-	"github.com/permitgate/permitgate/internal/once"
-)
-
-// A Permit is the right to use some of a gate's units, until [Permit.Release].
-// It costs no allocation while it stays in a local variable. Do not copy it.
+// A Permit is the right to use some units, until [Permit.Release]. A gate's
+// methods return one, and so does [Acquire] for any limiter. It costs no
+// allocation while it stays in a local variable. Do not copy it.
 type Permit struct {
-	gate    *Gate
-	weight  int64
+	gate    *Gate // nil if another kind of limiter made the grant
+	grant   Grant
 	release once.Release
-
-	observed bool
-	admitted time.Duration // on the observers' clock
 }
 
-// Release returns the permit's units to the gate, once, however often and from
-// however many goroutines it is called. The units are back when any of those
-// calls returns. It is safe on a nil permit and on a closed gate.
-func (p *Permit) Release() {
-	if p == nil || p.gate == nil {
+// Release returns the permit's units, once, however often and from however many
+// goroutines it is called. If they are a gate's, they are back when any of those
+// calls returns. It is safe on a nil permit and on a closed limiter.
+func (p *Permit) Release() { p.Finish(ErrNoResult) }
+
+// Finish is like [Permit.Release], and also tells the limiter how the work
+// ended, as [Grant.Finish] does. Only the first of the two counts, so defer
+// Release and call Finish when the result is known.
+func (p *Permit) Finish(result error) {
+	if p == nil {
 		return
 	}
-	engine, weight := &p.gate.engine, p.weight // loads after an atomic operation are slower
-	if !p.release.Begin() {
+	g, weight := p.gate, p.grant.Request.Weight // loads after an atomic operation are slower
+	switch first := p.release.Begin(); {
+	case first && g != nil:
+		if !g.engine.FastRelease(weight) {
+			g.engine.Release(weight)
+		}
+		p.release.End()
+		if g.watcher != nil {
+			g.watcher.Released(p.grant.Request.call(), p.grant.Token)
+		}
+	case first:
+		p.grant.Finish(result)
+	case g != nil:
+		// Any other owner may run an observer that releases this very permit, so
+		// to wait for it could be to wait for ever.
 		p.release.Await()
-		return
-	}
-	if !engine.FastRelease(weight) {
-		engine.Release(weight)
-	}
-	p.release.End()
-	if p.observed {
-		p.gate.observers.Released(ReleaseEvent{Weight: p.weight, Hold: observe.Clock() - p.admitted})
 	}
 }

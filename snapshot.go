@@ -37,3 +37,9 @@ func (g *Gate) IsFull() bool {
 	s := g.Snapshot()
 	return s.Pending >= s.QueueCapacity
 }
+
+// Levels makes a gate a [Leveler].
+func (g *Gate) Levels() Levels {
+	s := g.Snapshot()
+	return Levels{Capacity: s.Capacity, Active: s.Active, Withheld: s.Withheld, Pending: s.Pending, QueueCapacity: s.QueueCapacity}
+}

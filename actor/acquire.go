@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/permitgate/permitgate/internal/sched"
+	"github.com/permitgate/permitgate/internal/spin"
 )
 
 // FastAcquire makes one attempt to take units from an uncontended gate. Like
@@ -34,7 +35,7 @@ func (e *Engine) TryAcquire(weight int64) error {
 
 // Acquire takes units after FastAcquire has failed, and waits for them if it
 // has to. The caller has checked that ctx is live.
-func (e *Engine) Acquire(ctx context.Context, weight int64) error {
+func (e *Engine) Acquire(ctx context.Context, weight int64, _ int8) error {
 	m, r, err := e.enter(ctx, acquire, weight)
 	if r == nil {
 		return err
@@ -110,10 +111,17 @@ func (e *Engine) enter(ctx context.Context, k kind, weight int64) (*mailbox, *re
 			m.spares.put(r)
 
 		case !retry && !ep.contended():
-			backOff() // FastAcquire must have lost its swap
+			spin.BackOff() // FastAcquire must have lost its swap
 
 		case ep.word.CompareAndSwap(word, next):
 			return nil, nil, nil
 		}
 	}
+}
+
+// Screen returns the error that an acquire is sure to get now, if any.
+func (e *Engine) Screen(weight int64, _ int8) error {
+	t := e.tally()
+	_, err := t.judge(acquire, weight, e.queueCapacity)
+	return err
 }

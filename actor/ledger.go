@@ -117,15 +117,15 @@ func (l *ledger) reconfigure(r *request) {
 }
 
 func (l *ledger) resize(capacity int64) {
-	shrunk := capacity < l.capacity
+	shrinks := capacity < l.capacity
 	l.capacity = capacity
 	l.withheld = min(l.withheld, l.room())
-	if !shrunk {
+	if !shrinks {
 		return
 	}
 	for i, s := range l.waiters.all() {
 		if s.weight > capacity {
-			l.reply(l.dequeue(i).waiter, outweighs(s.weight, capacity))
+			l.reply(l.dequeue(i).waiter, shrunk(s.weight, capacity))
 		}
 	}
 }
@@ -190,4 +190,11 @@ func (l *ledger) dequeue(i int) slot {
 func (l *ledger) reply(r *request, err error) {
 	r.err = err
 	l.replies = append(l.replies, r)
+}
+
+func shrunk(weight, capacity int64) error {
+	if capacity == 0 {
+		return refusal.ErrUnavailable
+	}
+	return refusal.Shrunk(weight, capacity)
 }

@@ -1,5 +1,7 @@
 package actor
 
+import "github.com/permitgate/permitgate/internal/spin"
+
 // FastRelease makes one attempt to return held units to an uncontended gate. A
 // sealed word is negative, and so never holds enough.
 func (e *Engine) FastRelease(units int64) bool {
@@ -19,7 +21,7 @@ func (e *Engine) Release(units int64) (ok bool) {
 		ep.plan[at.granted].waiter.wake()
 		return true
 	case !ep.contended() && units <= at.held:
-		backOff() // FastRelease must have lost its swap
+		spin.BackOff() // FastRelease must have lost its swap
 	}
 	_, ok = e.release(release, units)
 	return ok

@@ -1,19 +1,19 @@
 package twopc
 
 import (
-	"errors"
 	"fmt"
 	"sync"
 	"time"
 
 	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/internal/refusal"
 	"github.com/permitgate/permitgate/internal/setting"
 )
 
 // ErrDuplicateID is matched by the error of [Budget.Admit] for an id that has a
 // slot already. It is not a refusal for load, and not an outcome: the earlier
 // transaction may yet commit.
-var ErrDuplicateID = errors.New("twopc: transaction id already has a slot")
+var ErrDuplicateID = refusal.ErrDuplicateID
 
 // A Budget is a set of slots keyed by transaction id. It refuses what would
 // exceed its capacity, and never queues. Make one with [New], and do not copy it.

@@ -1,7 +1,4 @@
-// Package observe delivers events to the observers of any kind of limiter.
 package observe
-
-import "time"
 
 // A Set is any number of observers as one, and a nil *Set is none. It has the
 // fields of permitgate.Observer, whose event types it cannot import.
@@ -54,8 +51,3 @@ func (s *Set[Admit, Refuse, Release]) Refused(event Refuse) { tell(s.OnRefuse, e
 
 // Released reports a release.
 func (s *Set[Admit, Refuse, Release]) Released(event Release) { tell(s.OnRelease, event) }
-
-var origin = time.Now()
-
-// Clock is monotonic, and cheaper to read and to store than a time.Time.
-func Clock() time.Duration { return time.Since(origin) }

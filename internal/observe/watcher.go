@@ -1,0 +1,109 @@
+// Package observe delivers events to the observers of any kind of limiter.
+package observe
+
+import "time"
+
+// A Call is what an acquire asked for.
+type Call struct {
+	Weight   int64
+	Key      string
+	Priority int8
+	HideKey  bool // from observers, who get keys only from calls made through Limiter
+}
+
+// An Event is a call with its wait or its hold.
+type Event struct {
+	Call
+	Took time.Duration
+}
+
+func (c Call) event(took time.Duration) Event {
+	if c.HideKey {
+		c.Key = ""
+	}
+	return Event{c, took}
+}
+
+// A Watcher is all who watch one limiter. Options set it up, and it does not
+// change afterwards. A limiter that nobody watches has none.
+type Watcher struct {
+	onAdmit, onRelease func(Event)
+	onRefuse           func(Event, error)
+}
+
+// OnAdmit adds an observer of admissions.
+func (w *Watcher) OnAdmit(next func(Event)) { w.onAdmit = then(w.onAdmit, next) }
+
+// OnRelease adds an observer of releases.
+func (w *Watcher) OnRelease(next func(Event)) { w.onRelease = then(w.onRelease, next) }
+
+// OnRefuse adds an observer of refusals.
+func (w *Watcher) OnRefuse(next func(Event, error)) {
+	first := w.onRefuse
+	w.onRefuse = func(e Event, err error) {
+		defer next(e, err)
+		if first != nil {
+			first(e, err)
+		}
+	}
+}
+
+// then calls next even if first panics, or next would see a release for an
+// admission that it had missed.
+func then(first, next func(Event)) func(Event) {
+	if first == nil {
+		return next
+	}
+	return func(e Event) {
+		defer next(e)
+		first(e)
+	}
+}
+
+// Now reads the clock, unless w is nil.
+func (w *Watcher) Now() time.Duration {
+	if w == nil {
+		return 0
+	}
+	return Clock()
+}
+
+// Admitted reports an admission, and returns the token for [Watcher.Released]:
+// the time on [Clock]. If an observer panics the caller will never have its
+// permit, so giveBack is called to return the units, and the release is reported.
+func (w *Watcher) Admitted(c Call, wait time.Duration, giveBack func()) (token int64) {
+	token = int64(Clock())
+	if w.onAdmit == nil {
+		return token
+	}
+	reported := false
+	defer func() {
+		if !reported {
+			giveBack()
+			w.Released(c, token)
+		}
+	}()
+	w.onAdmit(c.event(wait))
+	reported = true
+	return token
+}
+
+// Refused reports a refusal.
+func (w *Watcher) Refused(c Call, wait time.Duration, err error) {
+	if w.onRefuse != nil {
+		w.onRefuse(c.event(wait), err)
+	}
+}
+
+// Released reports a release, after the units are back.
+func (w *Watcher) Released(c Call, token int64) {
+	if w.onRelease != nil {
+		w.onRelease(c.event(Clock() - time.Duration(token)))
+	}
+}
+
+var origin = time.Now()
+
+// Clock is monotonic, and cheaper to read and to store than a time.Time. In a
+// synctest bubble it can be negative.
+func Clock() time.Duration { return time.Since(origin) }

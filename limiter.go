@@ -1,0 +1,114 @@
+package permitgate
+
+import (
+	"context"
+	"math"
+)
+
+// A Limiter decides which work may start. Every limiter of this library is one,
+// and every integration takes any. Callers use it through [Run] or [Acquire].
+//
+// A limiter may also be a [Learner], a [Screener] or a [Leveler]. No method will
+// be added to any of these interfaces.
+type Limiter interface {
+	// Enter admits the request, waiting first if the limiter has a queue, or
+	// else returns an error and holds nothing. A refusal for load matches
+	// [ErrOverloaded]. It must be safe for concurrent use.
+	Enter(ctx context.Context, r Request) (Grant, error)
+}
+
+// A Request says what a piece of work needs. The zero Request is one unit at
+// normal priority. Fields may be added, so name those that you set.
+type Request struct {
+	Weight   int64    // units; 0 means 1, and less is [ErrInvalidWeight]
+	Key      string   // whose work it is; a limiter may ignore it
+	Priority Priority // a limiter may ignore it
+}
+
+// A Priority orders waiters: the higher goes first, and takes the place of a
+// lower one in a full queue. All 256 values work. A low priority starves for as
+// long as higher ones fill the capacity, and then only its context,
+// [WithMaxWait] or [WithShedding] ends its wait.
+type Priority int8
+
+// Some priorities, with room for your own between them.
+const (
+	PriorityLow      Priority = -64
+	PriorityNormal   Priority = 0
+	PriorityHigh     Priority = 64
+	PriorityCritical Priority = math.MaxInt8
+)
+
+// A Grant is a limiter's admission of one request. It has a single holder, who
+// must call [Grant.Finish] exactly once: a second call would free someone else's
+// units. Unless you are writing a limiter, hold a [Permit] instead.
+//
+// The zero Grant admits and holds nothing. Fields may be added, so name those
+// that you set.
+type Grant struct {
+	// Context, unless nil, is the one that the work must run under. A limiter
+	// derives it from Enter's so that it can cancel the work. It may end at Finish.
+	Context context.Context
+	// Owner, unless nil, takes the units back.
+	Owner Owner
+	// Request and Token are passed to Owner, so that one Owner can serve every
+	// call with no allocation.
+	Request Request
+	Token   int64
+}
+
+// Finish gives the units back, and tells the limiter how the work ended: with
+// nil, with its error, or with [ErrNoResult].
+func (g Grant) Finish(result error) {
+	if g.Owner != nil {
+		g.Owner.Finish(g.Request, g.Token, result)
+	}
+}
+
+// An Owner takes back the units of a [Grant].
+type Owner interface {
+	Finish(r Request, token int64, result error)
+}
+
+// An OwnerFunc is a function as an [Owner].
+type OwnerFunc func(result error)
+
+// Finish calls f.
+func (f OwnerFunc) Finish(_ Request, _ int64, result error) { f(result) }
+
+// A Learner is a limiter that may use the results of work. For any other, an
+// integration spares itself the cost of finding them out.
+type Learner interface {
+	Learns() bool
+}
+
+// A Screener is a limiter that can turn a request away before the caller has
+// spent anything on it.
+type Screener interface {
+	// Screen never blocks and takes nothing. It returns the error that Enter is
+	// sure to refuse the request with at this instant, and observers get that as a
+	// refusal. Nil promises nothing: the caller still has to Enter.
+	Screen(r Request) error
+}
+
+// A Leveler is a limiter that metrics can read.
+type Leveler interface {
+	Levels() Levels
+}
+
+// Levels is what any limiter shows of itself. What a limiter lacks is zero.
+// Fields may be added, so name those that you set.
+type Levels struct {
+	Capacity      int64 // units that can be active at once
+	Active        int64 // units held or withheld
+	Withheld      int64 // units that the limiter itself keeps back
+	Lent          int64 // the part of Capacity beyond the configured one
+	SharedLimit   int64 // units for all processes together, of which Capacity is this one's share
+	Pending       int   // waiters
+	QueueCapacity int   // waiters, or [Unbounded]
+	Partitions    int   // partitions, or keys in use
+
+	// Reason is why a limiter that moves its own capacity last did so. It is one
+	// of a few fixed words, fit for a metric's label.
+	Reason string
+}
