@@ -63,9 +63,9 @@ func TestTheChartNamesTheWorkloads(t *testing.T) {
 
 func TestBadFlagsAreNamed(t *testing.T) {
 	for want, err := range map[string]error{
-		"-rounds must be at least 1, got 0": run(0, "", ""),
-		"missing closing )":                 run(1, "(", ""),
-		`"nothing" matches no workload`:     run(1, "nothing", ""),
+		"-rounds must be at least 1, got 0": run(settings{}),
+		"missing closing )":                 run(settings{rounds: 1, only: "("}),
+		`"nothing" matches no workload`:     run(settings{rounds: 1, only: "nothing"}),
 	} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an error with %q", err, want)

@@ -1,5 +1,6 @@
-// Command compare runs every workload on permitgate and its peers in
-// interleaved rounds, prints the ratios of their throughput, and draws a chart.
+// Command compare runs every workload on permitgate, on its peers and on an
+// earlier commit in interleaved rounds, prints the ratios of their throughput,
+// and draws a chart.
 package main
 
 import (
@@ -8,45 +9,69 @@ import (
 	"os"
 	"regexp"
 	"runtime"
+	"slices"
 
 	"github.com/permitgate/permitgate/bench/internal/workload"
 )
 
+type settings struct {
+	rounds               int
+	only, earlier, chart string
+	serve                bool
+}
+
 func main() {
-	rounds := flag.Int("rounds", 15, "interleaved rounds of each workload")
-	only := flag.String("only", "", "run the workloads whose names match this regular expression")
-	chart := flag.String("chart", "", "draw the chart in this .svg or .png file")
+	var s settings
+	flag.IntVar(&s.rounds, "rounds", 11, "interleaved rounds of each workload")
+	flag.StringVar(&s.only, "only", "", "run the workloads whose names match this regular expression")
+	flag.StringVar(&s.earlier, "earlier", workload.Released, "the commit to run side by side, or '' for none")
+	flag.StringVar(&s.chart, "chart", "", "draw the chart in this .svg or .png file")
+	flag.BoolVar(&s.serve, "serve", false, "run the sides that standard input asks for (how compare runs its other builds)")
 	flag.Parse()
-	if err := run(*rounds, *only, *chart); err != nil {
+	if err := run(s); err != nil {
 		fmt.Fprintln(os.Stderr, "compare:", err)
 		os.Exit(1)
 	}
 }
 
-func run(rounds int, only, chart string) error {
-	if rounds < 1 {
-		return fmt.Errorf("-rounds must be at least 1, got %d", rounds)
+func run(s settings) error {
+	if s.serve {
+		return serve(workload.All(), os.Stdin, os.Stdout)
 	}
-	wanted, err := regexp.Compile(only)
+	if s.rounds < 1 {
+		return fmt.Errorf("-rounds must be at least 1, got %d", s.rounds)
+	}
+	wanted, err := regexp.Compile(s.only)
 	if err != nil {
 		return fmt.Errorf("-only: %w", err)
 	}
-	var results []result
-	for _, w := range workload.All() {
-		if wanted.MatchString(w.Name) {
-			results = append(results, measure(w, rounds, os.Stderr))
+	workloads := slices.DeleteFunc(workload.All(), func(w workload.Workload) bool { return !wanted.MatchString(w.Name) })
+	if len(workloads) == 0 {
+		return fmt.Errorf("-only %q matches no workload", s.only)
+	}
+
+	var earlier *worker
+	if s.earlier != "" && slices.ContainsFunc(workloads, comparesWithEarlier) {
+		switch earlier, err = startEarlier(s.earlier); {
+		case err == nil:
+			defer earlier.stop()
+		case s.earlier == workload.Released && !inHistory(s.earlier):
+			fmt.Fprintf(os.Stderr, "compare: going on without commit %s, which this checkout lacks\n", s.earlier)
+		default:
+			return fmt.Errorf("-earlier %s: %w", s.earlier, err)
 		}
 	}
-	if len(results) == 0 {
-		return fmt.Errorf("-only %q matches no workload", only)
+	var results []result
+	for _, w := range workloads {
+		results = append(results, measure(withEarlier(w, s.earlier, earlier), s.rounds, os.Stderr))
 	}
 
 	fmt.Printf("\n%s %s/%s, GOMAXPROCS %d, medians of %d interleaved rounds\n\n",
-		runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.GOMAXPROCS(0), rounds)
+		runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.GOMAXPROCS(0), s.rounds)
 	fmt.Println(ratioTable(results))
 	fmt.Print(sideTable(results))
-	if chart == "" {
+	if s.chart == "" {
 		return nil
 	}
-	return drawChart(results, chart)
+	return drawChart(results, s.chart)
 }

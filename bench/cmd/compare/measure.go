@@ -5,6 +5,7 @@ import (
 	"io"
 	"runtime"
 	"slices"
+	"time"
 
 	"github.com/permitgate/permitgate/bench/internal/workload"
 )
@@ -19,7 +20,8 @@ type result struct {
 // time, so that the machine's drift falls on all alike.
 func measure(w workload.Workload, rounds int, progress io.Writer) result {
 	r := result{w, map[string][]workload.Sample{}}
-	fmt.Fprintf(progress, "%-24s", w.Name)
+	fmt.Fprintf(progress, "%-28s", w.Name)
+	start := time.Now()
 	for round := range rounds {
 		for i := range w.Sides {
 			side := w.Sides[(round+i)%len(w.Sides)]
@@ -28,7 +30,7 @@ func measure(w workload.Workload, rounds int, progress io.Writer) result {
 		}
 		fmt.Fprint(progress, ".")
 	}
-	fmt.Fprintln(progress)
+	fmt.Fprintf(progress, " %.0f s\n", time.Since(start).Seconds())
 	return r
 }
 

@@ -25,21 +25,22 @@ func repeat(n int, work func()) job {
 	}
 }
 
-func handOff(n int, capacity int64) Workload {
+func handOff(n int, capacity int64, overEarlier float64) Workload {
 	run := repeat(n, runtime.Gosched)
 	dropIn := func(ops int) Sample { return run(holdSemaphore(semaphore.NewWeighted(capacity)), ops) }
 	return Workload{
-		Name: fmt.Sprintf("hand-off-%d-on-%d", n, capacity), Ops: 200_000,
+		Name: fmt.Sprintf("hand-off-%d-on-%d", n, capacity), Ops: 100_000,
 		Sides:       append(allSides(capacity, run), Side{Semaphore, dropIn}),
-		Comparisons: append(versusPeers(1.1, 0.9), Comparison{Semaphore, XSync, 1}),
+		Comparisons: append(versusPeers(1.1, 0.9), Comparison{Gate, Earlier, overEarlier}, Comparison{Semaphore, XSync, 1}),
 	}
 }
 
 // shortQueue is a hand-off with too few waiters for the actor to plan ahead.
-func shortQueue(n int, capacity int64) Workload {
+func shortQueue(n int, capacity int64, overXSync float64) Workload {
 	return Workload{
-		Name: fmt.Sprintf("short-queue-%d-on-%d", n, capacity), Ops: 100_000,
-		Sides: allSides(capacity, repeat(n, runtime.Gosched)), Comparisons: versusPeers(0, 0),
+		Name: fmt.Sprintf("hand-off-%d-on-%d", n, capacity), Ops: 100_000,
+		Sides:       allSides(capacity, repeat(n, runtime.Gosched)),
+		Comparisons: append(versusPeers(overXSync, 0), Comparison{Gate, Earlier, 1.05}),
 	}
 }
 
@@ -67,18 +68,34 @@ func twoCallersWorking() Workload {
 	return Workload{Name: "two-callers-working", Ops: 500_000, Sides: allSides(2, run), Comparisons: versusPeers(0, 0)}
 }
 
-func mixedWeights(name string, target float64, opts ...permitgate.Option) Workload {
-	run := func(hold holdFunc, ops int) Sample {
-		return callers(64, ops, func(ctx context.Context, caller, ops int) {
-			weights := rand.NewPCG(uint64(caller), 0)
-			for range ops {
-				check(hold(ctx, 1+int64(weights.Uint64()%8), runtime.Gosched))
-			}
-		})
-	}
+const mixedCapacity = 16
+
+// mixedWeights has 64 callers draw a weight from 1 to 8 for each call.
+func mixedWeights(hold holdFunc, ops int) Sample {
+	return callers(64, ops, func(ctx context.Context, caller, ops int) {
+		weights := rand.NewPCG(uint64(caller), 0)
+		for range ops {
+			check(hold(ctx, 1+int64(weights.Uint64()%8), runtime.Gosched))
+		}
+	})
+}
+
+func mixedStrict() Workload {
 	return Workload{
-		Name: name, Ops: 200_000,
-		Sides: weightedSides(16, run, opts...), Comparisons: []Comparison{{Gate, XSync, target}},
+		Name: "mixed-strict", Ops: 100_000,
+		Sides:       weightedSides(mixedCapacity, mixedWeights, permitgate.WithMaxBypass(0)),
+		Comparisons: []Comparison{{Gate, XSync, 1}, {Gate, Earlier, 0}},
+	}
+}
+
+// mixedBypass is like for like only against the mutex: x/sync lets nobody pass.
+func mixedBypass() Workload {
+	const mutex = "passing-mutex"
+	passing := func(ops int) Sample { return mixedWeights(holdPassing(&passingSemaphore{free: mixedCapacity}), ops) }
+	return Workload{
+		Name: "mixed-bypass", Ops: 100_000,
+		Sides:       append(weightedSides(mixedCapacity, mixedWeights), Side{mutex, passing}),
+		Comparisons: []Comparison{{Gate, mutex, 0}, {Gate, XSync, 0}, {Gate, Earlier, 0}},
 	}
 }
 
@@ -110,7 +127,7 @@ func waitingTail() Workload {
 		}
 		return sample
 	}
-	return Workload{Name: "waiting-tail", Ops: 200_000, Sides: allSides(8, run), Comparisons: versusPeers(0, 0)}
+	return Workload{Name: "waiting-tail", Ops: 100_000, Sides: allSides(8, run), Comparisons: versusPeers(0, 0)}
 }
 
 // busyCPUs has every grant compete with other work for a processor. A hand-off
@@ -141,7 +158,7 @@ func busyCPUs() Workload {
 		}
 		return sample
 	}
-	return Workload{Name: "busy-cpus", Ops: 10_240, Sides: allSides(capacity, run), Comparisons: versusPeers(0.95, 0)}
+	return Workload{Name: "busy-cpus", Ops: 2_560, Sides: allSides(capacity, run), Comparisons: versusPeers(0.95, 0)}
 }
 
 // keepBusy starts goroutines that compute for 50 to 500 µs and sleep briefly.

@@ -81,29 +81,59 @@ func oneCaller() Workload {
 		})
 	}
 	return Workload{
-		Name: "one-caller", Ops: 3_000_000,
+		Name: "one-caller", Ops: 1_000_000,
 		Sides:       append(pairs(1), Side{Semaphore, dropIn}),
-		Comparisons: append(versusPeers(1.5, 4), Comparison{Semaphore, XSync, 1.5}),
+		Comparisons: append(versusPeers(1.5, 4), Comparison{Gate, Earlier, 0}, Comparison{Semaphore, XSync, 1.5}),
 	}
 }
 
 func twoCallers() Workload {
-	return Workload{Name: "two-callers", Ops: 2_000_000, Sides: pairs(2), Comparisons: versusPeers(1.5, 0)}
+	return Workload{
+		Name: "two-callers", Ops: 1_000_000, Sides: pairs(2),
+		Comparisons: append(versusPeers(1.5, 0), Comparison{Gate, Earlier, 0}),
+	}
 }
 
-// observed is the price of an observer that does nothing.
+// observed is the price of an observer with no functions, and of one whose
+// functions do nothing.
 func observed() Workload {
+	empty := permitgate.Observer{
+		OnAdmit:   func(permitgate.AdmitEvent) {},
+		OnRefuse:  func(permitgate.RefuseEvent) {},
+		OnRelease: func(permitgate.ReleaseEvent) {},
+	}
 	return Workload{
-		Name: "observed", Ops: 1_000_000,
-		Sides:       []Side{{"observed", gatePairs(1, permitgate.WithObserver(permitgate.Observer{}))}, {Gate, gatePairs(1)}},
-		Comparisons: []Comparison{{"observed", Gate, 0}},
+		Name: "observed", Ops: 500_000,
+		Sides: []Side{
+			{"empty-funcs", gatePairs(1, permitgate.WithObserver(empty))},
+			{"nil-funcs", gatePairs(1, permitgate.WithObserver(permitgate.Observer{}))},
+			{Gate, gatePairs(1)},
+		},
+		Comparisons: []Comparison{{"empty-funcs", Earlier, 1.4}, {"nil-funcs", Earlier, 1.4}, {"empty-funcs", Gate, 0}},
+	}
+}
+
+func capTwoCallers() Workload {
+	run := func(ops int) Sample {
+		c, err := permitgate.NewCap(2)
+		check(err)
+		return callers(2, ops, func(_ context.Context, _, ops int) {
+			for range ops {
+				check(c.Admit())
+				c.Release()
+			}
+		})
+	}
+	return Workload{
+		Name: "cap-two-callers", Ops: 2_000_000,
+		Sides: []Side{{"cap", run}}, Comparisons: []Comparison{{"cap", Earlier, 2.5}},
 	}
 }
 
 func capAlone() Workload {
 	return Workload{
-		Name: "cap", Ops: 10_000_000,
-		Comparisons: []Comparison{{"cap", "bare-cas", 1 / 1.3}},
+		Name: "cap", Ops: 3_000_000,
+		Comparisons: []Comparison{{"cap", "bare-cas", 1 / 1.3}, {"cap", Earlier, 0}},
 		Sides: []Side{
 			{"cap", func(ops int) Sample {
 				c, err := permitgate.NewCap(1)
@@ -143,7 +173,7 @@ func refusedTry(name string, waiters int) Workload {
 		}))
 		return sample
 	}
-	return Workload{Name: name, Ops: 10_000_000, Comparisons: versusPeers(3, 0), Sides: []Side{
+	return Workload{Name: name, Ops: 4_000_000, Comparisons: versusPeers(3, 0), Sides: []Side{
 		{Gate, func(ops int) Sample {
 			g := newGate(1)
 			return measure(ops, holdGate(g), func(ops int) {
@@ -200,7 +230,7 @@ func fullQueue() Workload {
 		})
 	}
 	return Workload{
-		Name: "full-queue", Ops: 3_000_000,
+		Name: "full-queue", Ops: 1_000_000,
 		Sides:       []Side{{"refused", refused}, {"admitted", gatePairs(1)}},
 		Comparisons: []Comparison{{"refused", "admitted", 0.5}},
 	}

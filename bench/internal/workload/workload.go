@@ -1,5 +1,11 @@
 // Package workload defines what the comparison measures. The benchmarks and the
 // compare command both run these definitions.
+//
+// The compare command also builds this package against an earlier commit, less
+// the files that do not compile there. So workloads that need newer API go in a
+// file of their own, which adds them to the report with one line:
+//
+//	func init() { register(bulkheadWorkloads) }
 package workload
 
 import (
@@ -20,6 +26,13 @@ const (
 	Channel   = "channel"
 	Failsafe  = "failsafe"
 )
+
+// Earlier is a peer that no workload has to provide: the comparison's own side,
+// built against an earlier commit. Its targets are set against [Released].
+const Earlier = "earlier"
+
+// Released is the commit of the last release.
+const Released = "f2c67bf"
 
 // A Workload is one job, done by each of several sides.
 type Workload struct {
@@ -49,16 +62,26 @@ type Sample struct {
 	Extra       map[string]float64 // by unit, as testing.B.ReportMetric takes them
 }
 
+// areas are the registered lists of workloads, in the order of their files' names.
+var areas []func() []Workload
+
+func register(area func() []Workload) { areas = append(areas, area) }
+
 // All returns the workloads in the order of the report.
 func All() []Workload {
-	return []Workload{
-		oneCaller(), capAlone(), twoCallers(), twoCallersWorking(), observed(),
+	all := []Workload{
+		oneCaller(), twoCallers(), twoCallersWorking(), doDirectly(1), doDirectly(2), heapPermits(),
+		capAlone(), capTwoCallers(), observed(),
 		refusedTry("refused-try", 0), refusedTry("refused-try-waiters", 8), fullQueue(),
-		handOff(64, 1), handOff(64, 8), handOff(1024, 256),
-		shortQueue(2, 1), shortQueue(8, 4),
-		mixedWeights("mixed-strict", 1.0, permitgate.WithMaxBypass(0)), mixedWeights("mixed-bypass", 0),
+		shortQueue(2, 1, 1), shortQueue(8, 4, 0),
+		handOff(64, 1, 1.05), handOff(64, 8, 1.05), handOff(1024, 256, 1.1),
+		mixedStrict(), mixedBypass(),
 		busyCPUs(), waitingTail(), massCancel(), passingHeavy(), burst(),
 	}
+	for _, area := range areas {
+		all = append(all, area()...)
+	}
+	return all
 }
 
 func versusPeers(xsync, channel float64) []Comparison {

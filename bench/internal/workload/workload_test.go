@@ -16,7 +16,7 @@ func TestEverySideRunsAndEveryComparisonHasItsSides(t *testing.T) {
 		var names []string
 		for _, side := range w.Sides {
 			names = append(names, side.Name)
-			if w.Name == "passing-heavy" && side.Name != "1000" {
+			if side.Name == "10000" || side.Name == "100000" {
 				continue // the same code, with more goroutines than the race detector likes
 			}
 			if sample := side.Run(100); math.IsNaN(sample.NsPerOp) || math.IsInf(sample.NsPerOp, 0) {
@@ -24,7 +24,7 @@ func TestEverySideRunsAndEveryComparisonHasItsSides(t *testing.T) {
 			}
 		}
 		for _, c := range w.Comparisons {
-			if !slices.Contains(names, c.Ours) || !slices.Contains(names, c.Peer) {
+			if !slices.Contains(names, c.Ours) || c.Peer != Earlier && !slices.Contains(names, c.Peer) {
 				t.Errorf("%s compares %s with %s, and has the sides %v", w.Name, c.Ours, c.Peer, names)
 			}
 		}
