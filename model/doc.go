@@ -4,7 +4,7 @@
 //
 // A [Gate] and a [Cap] are values. Each operation is a method that leaves its
 // receiver alone, and returns the next state with what happened. There is no
-// clock and no goroutine: the caller says when a context ends or a wait runs out.
+// goroutine: the caller says when a context ends, and moves the gate's clock.
 //
 // The code is naive on purpose, and shares nothing with the implementation.
 // Rule numbers are those of docs/rules.md.

@@ -3,18 +3,22 @@ package model
 import (
 	"math"
 	"slices"
+	"time"
 )
 
 // Unbounded lifts the limit of Config.QueueCapacity or Config.MaxBypass.
 const Unbounded = math.MaxInt
 
 // A Config holds a gate's options. Start from [Defaults], since 0 means
-// something in every field.
+// something in most fields. More may be added.
 type Config struct {
 	Capacity      int64
 	InitialTokens int64
 	QueueCapacity int
 	MaxBypass     int
+	MaxWait       time.Duration // 0 is none
+	MaxWeight     int64         // 0 is none
+	Shedding      bool
 }
 
 // Defaults returns the configuration of a gate that was given no option.
@@ -25,36 +29,61 @@ func Defaults(capacity int64) Config {
 // A Gate is the state of a gate. Make one with [New]. Copies share their
 // slices, so no method writes to an element.
 type Gate struct {
+	state
+	waiters []claim  // in arrival order
+	permits []permit // not yet released, by ID
+	drains  []ID     // by ID
+}
+
+// A state is the part of a gate that == can compare.
+type state struct {
 	capacity      int64
 	queueCapacity int
 	maxBypass     int
+	maxWait       time.Duration
+	maxWeight     int64
+	shedding      bool
 
 	held     int64 // units that callers have
 	withheld int64 // units that the gate keeps back
-	passed   int   // admissions that have passed the oldest waiter
 	closed   bool
+	now      time.Duration
 
-	waiters []claim // in arrival order
-	permits []claim // not yet released, by ID
-	drains  []ID    // by ID
+	// These are zero while nobody waits.
+	first  claim // the waiter that is offered units before any other
+	passed int   // admissions that have passed it
+	rounds int64 // that have ended
+	served int64 // units admitted in this round
 }
 
+// A claim is an acquire or a try.
 type claim struct {
+	id       ID
+	weight   int64
+	priority int8
+	since    time.Duration // the gate's clock when it came
+	round    int64         // and the gate's rounds
+}
+
+type permit struct {
 	id     ID
 	weight int64
 }
 
 // New returns a gate, or InvalidConfig (rules 2 and 3).
 func New(c Config) (Gate, Result) {
-	if c.Capacity < 1 || c.InitialTokens < 0 || c.QueueCapacity < 0 || c.MaxBypass < 0 {
+	if c.Capacity < 1 || c.InitialTokens < 0 || c.QueueCapacity < 0 || c.MaxBypass < 0 || c.MaxWait < 0 || c.MaxWeight < 0 {
 		return Gate{}, InvalidConfig
 	}
-	return Gate{
+	return Gate{state: state{
 		capacity:      c.Capacity,
 		queueCapacity: c.QueueCapacity,
 		maxBypass:     c.MaxBypass,
+		maxWait:       c.MaxWait,
+		maxWeight:     c.MaxWeight,
+		shedding:      c.Shedding,
 		withheld:      c.Capacity - min(c.InitialTokens, c.Capacity),
-	}, OK
+	}}, OK
 }
 
 // Snapshot returns what the gate shows (rules 1 and 2).
@@ -73,19 +102,35 @@ func (g Gate) Snapshot() Snapshot {
 // IsFull reports whether the queue has no place for another waiter (rule 14).
 func (g Gate) IsFull() bool { return len(g.waiters) >= g.queueCapacity }
 
-// Equal reports whether two gates are in the same state, hidden parts included.
-func (g Gate) Equal(h Gate) bool {
-	return g.Snapshot() == h.Snapshot() && g.maxBypass == h.maxBypass && g.passed == h.passed &&
-		slices.Equal(g.waiters, h.waiters) && slices.Equal(g.permits, h.permits) && slices.Equal(g.drains, h.drains)
+// Backlog returns the sum of the waiters' weights, up to [math.MaxInt64], and
+// the largest of them.
+func (g Gate) Backlog() (units, heaviest int64) {
+	for _, w := range g.waiters {
+		units += min(w.weight, math.MaxInt64-units)
+		heaviest = max(heaviest, w.weight)
+	}
+	return units, heaviest
 }
 
-// Acquire admits, refuses or queues a caller (rule 4). contextDone says whether
-// its context has already ended.
+// Equal reports whether two gates are in the same state, hidden parts included.
+func (g Gate) Equal(h Gate) bool {
+	return g.state == h.state && slices.Equal(g.waiters, h.waiters) && slices.Equal(g.permits, h.permits) && slices.Equal(g.drains, h.drains)
+}
+
+// Acquire is [Gate.AcquireAt] priority 0.
+func (g Gate) Acquire(id ID, weight int64, contextDone bool) (Gate, Outcome) {
+	return g.AcquireAt(0, id, weight, contextDone)
+}
+
+// AcquireAt admits, refuses or queues a caller of that priority (rule 4).
+// contextDone says whether its context has already ended. Its coming can end
+// the waits of others, and even its own: a Waiting call may be among the woken.
 //
 // A waiter whose context has ended by the time it wakes returns the context's
 // error, whatever woke it (rule 7). If that was a grant, follow it with
 // [Gate.ReleasePermit].
-func (g Gate) Acquire(id ID, weight int64, contextDone bool) (Gate, Outcome) {
+func (g Gate) AcquireAt(priority int8, id ID, weight int64, contextDone bool) (Gate, Outcome) {
+	c := claim{id: id, weight: weight, priority: priority, since: g.now, round: g.rounds}
 	switch {
 	case weight < 1:
 		return g, Outcome{Result: InvalidWeight}
@@ -93,20 +138,31 @@ func (g Gate) Acquire(id ID, weight int64, contextDone bool) (Gate, Outcome) {
 		return g, Outcome{Result: ContextDone}
 	case g.closed:
 		return g, Outcome{Result: Closed}
-	case g.capacity == 0:
-		return g, Outcome{Result: Unavailable}
-	case weight > g.capacity:
+	case g.maxWeight > 0 && weight > g.maxWeight:
 		return g, Outcome{Result: TooHeavy}
-	case weight <= g.available() && g.mayPass():
-		return g.admit(claim{id, weight}), Outcome{Result: OK}
-	case g.IsFull():
+	case g.maxWeight == 0 && g.capacity == 0:
+		return g, Outcome{Result: Unavailable}
+	case g.maxWeight == 0 && weight > g.capacity:
+		return g, Outcome{Result: TooHeavy}
+	case g.fits(c) && (g.outranksAll(c) || g.mayPass()):
+		g, woken := g.admit(c, nil)
+		return g.serve(woken)
+	}
+
+	var out Outcome
+	if !g.IsFull() {
+		g, out = g.enqueue(c).serve(nil)
+	} else if last, found := g.hindmost(); found && last.priority < priority {
+		g, out = g.enqueue(c).dismiss(QueueFull, only(last.id))
+	} else {
 		return g, Outcome{Result: QueueFull}
 	}
-	g.waiters = append(slices.Clip(g.waiters), claim{id, weight})
-	return g, Outcome{Result: Waiting}
+	out.Result = Waiting
+	return g, out
 }
 
-// TryAcquire is an acquire that has no context and does not queue (rule 4).
+// TryAcquire is an acquire that has no context and does not queue, so it puts
+// nobody out (rule 4).
 func (g Gate) TryAcquire(id ID, weight int64) (Gate, Outcome) {
 	next, out := g.Acquire(id, weight, false)
 	if out.Result == Waiting || out.Result == QueueFull {
@@ -122,18 +178,12 @@ func (g Gate) Cancel(id ID) (Gate, Outcome) {
 		g.drains = without(g.drains, i)
 		return g, Outcome{Woken: []Wake{{id, ContextDone}}}
 	}
-	return g.dismiss(ContextDone, func(w claim) bool { return w.id == id })
-}
-
-// Expire runs out a waiter's maximum wait (rule 7). It does nothing to a call
-// that is not in the queue, so a grant beats it and a drain ignores it.
-func (g Gate) Expire(id ID) (Gate, Outcome) {
-	return g.dismiss(WaitTimeout, func(w claim) bool { return w.id == id })
+	return g.dismiss(ContextDone, only(id))
 }
 
 // ReleasePermit returns the units of the permit that call id got, once (rule 8).
 func (g Gate) ReleasePermit(id ID) (Gate, Outcome) {
-	i := slices.IndexFunc(g.permits, func(p claim) bool { return p.id == id })
+	i := slices.IndexFunc(g.permits, func(p permit) bool { return p.id == id })
 	if i < 0 {
 		return g, Outcome{}
 	}
@@ -185,10 +235,25 @@ func (g Gate) Resize(capacity int64) (Gate, Outcome) {
 	}
 	g.capacity = capacity
 	g.withheld = min(g.withheld, g.room())
-	if capacity == 0 {
+	switch {
+	case g.maxWeight > 0:
+		return g.serve(nil)
+	case capacity == 0:
 		return g.dismiss(Unavailable, everyone)
 	}
 	return g.dismiss(TooHeavy, func(w claim) bool { return w.weight > capacity })
+}
+
+// ResizeQueue changes the bound on waiters, and puts nobody out.
+func (g Gate) ResizeQueue(waiters int) (Gate, Outcome) {
+	switch {
+	case waiters < 0:
+		return g, Outcome{Result: InvalidConfig}
+	case g.closed:
+		return g, Outcome{Result: Closed}
+	}
+	g.queueCapacity = waiters
+	return g, Outcome{}
 }
 
 // Close fails the waiters, and every later acquire (rule 12).

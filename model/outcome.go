@@ -7,7 +7,7 @@ import "fmt"
 type ID int
 
 // A Result says how a call ended. Each failure stands for the error of the same
-// name in package permitgate.
+// name in package permitgate. In a [Wake], TooHeavy stands for ErrShrunk.
 type Result int
 
 // The results. More may be added.
@@ -24,6 +24,7 @@ const (
 	Reset
 	Closed
 	LimitExceeded
+	Shed
 )
 
 var resultNames = [...]string{
@@ -39,6 +40,7 @@ var resultNames = [...]string{
 	Reset:         "reset",
 	Closed:        "closed",
 	LimitExceeded: "limit exceeded",
+	Shed:          "shed",
 }
 
 // String returns the result's name in words.

@@ -9,17 +9,17 @@ func (g Gate) available() int64 { return g.capacity - g.held - g.withheld }
 func (g Gate) room() int64      { return max(0, g.capacity-g.held) }
 func (g Gate) idle() bool       { return g.held == 0 && len(g.waiters) == 0 }
 
-// mayPass reports whether rule 6 lets anyone in ahead of the oldest waiter.
-func (g Gate) mayPass() bool { return len(g.waiters) == 0 || g.passed < g.maxBypass }
+func (g Gate) fits(c claim) bool { return c.weight <= g.available() }
 
-// serve ends every change. It grants each waiter that fits, in arrival order
-// (rules 5 and 6), and then ends the drains of an idle gate (rule 13).
+// serve ends every change. It grants waiters for as long as it can (rules 5 and
+// 6), and then ends the drains of an idle gate (rule 13).
 func (g Gate) serve(woken []Wake) (Gate, Outcome) {
-	for _, w := range g.waiters {
-		if w.weight <= g.available() && (w == g.waiters[0] || g.mayPass()) {
-			g = g.admit(w)
-			woken = append(woken, Wake{w.id, OK})
+	for {
+		next, found := g.next()
+		if !found {
+			break
 		}
+		g, woken = g.admit(next, append(woken, Wake{next.id, OK}))
 	}
 	if g.idle() {
 		for _, id := range g.drains {
@@ -31,41 +31,48 @@ func (g Gate) serve(woken []Wake) (Gate, Outcome) {
 }
 
 // admit gives a permit to a waiter or a newcomer.
-func (g Gate) admit(c claim) Gate {
-	if len(g.waiters) > 0 && g.maxBypass != Unbounded {
+func (g Gate) admit(c claim, woken []Wake) (Gate, []Wake) {
+	g.held += c.weight
+	at, _ := slices.BinarySearchFunc(g.permits, c.id, func(p permit, id ID) int { return cmp.Compare(p.id, id) })
+	g.permits = slices.Insert(slices.Clip(g.permits), at, permit{c.id, c.weight})
+	if len(g.waiters) == 0 {
+		return g, woken
+	}
+
+	if !g.outranksAll(c) && g.maxBypass != Unbounded {
 		g.passed++
 	}
-	g.held += c.weight
-	at, _ := slices.BinarySearchFunc(g.permits, c.id, func(p claim, id ID) int { return cmp.Compare(p.id, id) })
-	g.permits = slices.Insert(slices.Clip(g.permits), at, c)
-	return g.dequeue(c)
+	// The count comes before a granted first's successor is chosen.
+	g, roundEnded := g.count(c.weight)
+	g = g.dequeue(c)
+	if roundEnded {
+		return g.fail(Shed, g.stale, woken)
+	}
+	return g, woken
 }
 
-// dequeue takes c out of the queue. A new oldest waiter has not been passed yet.
-func (g Gate) dequeue(c claim) Gate {
-	i := slices.Index(g.waiters, c)
-	if i == 0 {
-		g.passed = 0
-	}
-	if i >= 0 {
-		g.waiters = without(g.waiters, i)
-	}
-	return g
-}
-
-// dismiss fails the chosen waiters, and serves those that they were blocking.
-func (g Gate) dismiss(why Result, chosen func(claim) bool) (Gate, Outcome) {
-	var woken []Wake
+// fail takes the chosen waiters out of the queue, and serves nobody.
+func (g Gate) fail(why Result, chosen func(claim) bool, woken []Wake) (Gate, []Wake) {
 	for _, w := range g.waiters {
 		if chosen(w) {
 			g = g.dequeue(w)
 			woken = append(woken, Wake{w.id, why})
 		}
 	}
+	return g, woken
+}
+
+// dismiss fails the chosen waiters, and serves those that they were blocking.
+func (g Gate) dismiss(why Result, chosen func(claim) bool) (Gate, Outcome) {
+	g, woken := g.fail(why, chosen, nil)
 	return g.serve(woken)
 }
 
 func everyone(claim) bool { return true }
+
+func only(id ID) func(claim) bool {
+	return func(c claim) bool { return c.id == id }
+}
 
 // free takes back units, and reports those that did not go to waiters (rule 9).
 func (g Gate) free(held, withheld int64) (Gate, Outcome) {

@@ -1,0 +1,33 @@
+package model
+
+// A gate with Config.Shedding tells time in rounds. One ends each time that it
+// has admitted its capacity while callers wait, which is about once a hold.
+const (
+	roundsInOrder = 10 // after this many, the newest go first
+	roundsOfBurst = 64 // after this many, those who came while it served in order are shed
+)
+
+func (g Gate) sheds() bool { return g.rounds >= roundsInOrder }
+
+// count adds an admission to the round.
+func (g Gate) count(weight int64) (_ Gate, roundEnded bool) {
+	if !g.shedding {
+		return g, false
+	}
+	left := max(0, g.capacity-g.served)
+	if weight < left {
+		g.served += weight
+		return g, false
+	}
+	g.served = weight - left
+	g.rounds++
+	return g, true
+}
+
+// stale reports whether a waiter is shed, now that a round has ended.
+func (g Gate) stale(w claim) bool {
+	if w.round < roundsInOrder {
+		return g.rounds >= roundsOfBurst
+	}
+	return g.rounds-w.round >= max(2, 6/g.capacity)
+}
