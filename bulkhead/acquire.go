@@ -53,26 +53,27 @@ func (b *Bulkhead) DoN(ctx context.Context, key string, weight int64, fn func(co
 	return err
 }
 
-// A call is one acquire or try.
-type call struct {
-	ctx     context.Context
-	weight  int64
-	mayWait bool
+// A request is one acquire or try.
+type request struct {
+	ctx        context.Context
+	weight     int64
+	mayWait    bool
+	viaLimiter bool
 }
 
 // Inlining acquire or try would take their callers over their own budget.
 //
 //go:noinline
 func (b *Bulkhead) acquire(ctx context.Context, key string, weight int64, p *Permit) (*Permit, error) {
-	return b.admit(call{ctx, weight, true}, key, p)
+	return b.admit(request{ctx, weight, true, false}, key, p)
 }
 
 //go:noinline
 func (b *Bulkhead) try(key string, weight int64, p *Permit) (*Permit, error) {
-	return b.admit(call{context.Background(), weight, false}, key, p)
+	return b.admit(request{context.Background(), weight, false, false}, key, p)
 }
 
-func (b *Bulkhead) admit(c call, key string, p *Permit) (*Permit, error) {
+func (b *Bulkhead) admit(c request, key string, p *Permit) (*Permit, error) {
 	if b.observers != nil {
 		return b.observe(c, key, p)
 	}
@@ -84,7 +85,7 @@ func (b *Bulkhead) admit(c call, key string, p *Permit) (*Permit, error) {
 
 // take fills in p, or holds nothing. It drops the gates' own permits, which
 // would have to live on the heap, and p returns their units by count.
-func (b *Bulkhead) take(c call, key string, p *Permit) error {
+func (b *Bulkhead) take(c request, key string, p *Permit) error {
 	if err := b.check(c); err != nil {
 		return err
 	}
@@ -98,6 +99,7 @@ func (b *Bulkhead) take(c call, key string, p *Permit) error {
 		err = b.takeBoth(c, part.gate)
 	case c.mayWait:
 		_, err = part.gate.AcquireN(c.ctx, c.weight)
+		err = c.atKey(err)
 	default:
 		_, err = part.gate.TryAcquireN(c.weight)
 	}
@@ -111,7 +113,7 @@ func (b *Bulkhead) take(c call, key string, p *Permit) error {
 
 // check refuses what no partition could grant, in a gate's order. Left to the
 // gates, a weight above the total would first sit out the partition's queue.
-func (b *Bulkhead) check(c call) error {
+func (b *Bulkhead) check(c request) error {
 	if c.weight < 1 {
 		return refusal.InvalidWeight(c.weight)
 	}
@@ -124,7 +126,7 @@ func (b *Bulkhead) check(c call) error {
 	if c.weight > b.heaviest {
 		return refusal.TooHeavy(c.weight, b.heaviest)
 	}
-	if b.total != nil {
+	if b.total != nil && !c.viaLimiter {
 		return b.checkTotal(c)
 	}
 	return nil
@@ -132,7 +134,7 @@ func (b *Bulkhead) check(c call) error {
 
 // checkTotal refuses a call that is bound to fail at the total. It would first
 // take a key's place and its partition's units, and get others refused meanwhile.
-func (b *Bulkhead) checkTotal(c call) error {
+func (b *Bulkhead) checkTotal(c request) error {
 	switch total := b.total.Snapshot(); {
 	case c.weight <= total.Available || total.Closed:
 		return nil

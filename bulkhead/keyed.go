@@ -9,12 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/permitgate/permitgate"
-	"github.com/permitgate/permitgate/internal/refusal"
 )
-
-// ErrTooManyKeys refuses a new key while as many are in use as [WithMaxKeys]
-// allows. It matches [permitgate.ErrOverloaded].
-var ErrTooManyKeys = refusal.ErrTooManyKeys
 
 const (
 	smallMap    = 8   // entries; a map that never had more is not worth shrinking

@@ -18,7 +18,7 @@ func WithObserver(o permitgate.Observer) Option {
 type observers = observe.Set[permitgate.AdmitEvent, permitgate.RefuseEvent, permitgate.ReleaseEvent]
 
 // observe is admit for a bulkhead with observers.
-func (b *Bulkhead) observe(c call, key string, p *Permit) (*Permit, error) {
+func (b *Bulkhead) observe(c request, key string, p *Permit) (*Permit, error) {
 	start := observe.Clock()
 	err := b.take(c, key, p)
 	p.admitted = observe.Clock()

@@ -9,11 +9,11 @@ import (
 )
 
 // takeBoth takes the partition's units and then the total's.
-func (b *Bulkhead) takeBoth(c call, own *permitgate.Gate) error {
-	s := stages{call: c, era: b.era.Load(), maxWait: b.maxWait}
+func (b *Bulkhead) takeBoth(c request, own *permitgate.Gate) error {
+	s := stages{request: c, era: b.era.Load(), maxWait: b.maxWait}
 	defer s.finish()
 	if err := s.take(own); err != nil {
-		return err
+		return c.atKey(err)
 	}
 	err := s.take(b.total)
 	if err != nil {
@@ -24,7 +24,7 @@ func (b *Bulkhead) takeBoth(c call, own *permitgate.Gate) error {
 
 // stages is a call on its way through two gates.
 type stages struct {
-	call
+	request
 	era     *era
 	maxWait time.Duration
 	wait    *wait // nil until the call has to wait
