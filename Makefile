@@ -1,7 +1,13 @@
-MODULES := $(sort $(dir $(wildcard go.mod */go.mod */*/go.mod)))
+MODULES := $(sort $(dir $(wildcard go.mod */go.mod */*/go.mod */*/*/go.mod */*/*/*/go.mod)))
+
+# These modules' tests keep the cores busy. The others' mostly wait for servers.
+COMPUTING := ./ bench/
+WAITING := $(filter-out $(COMPUTING),$(MODULES))
 
 LINT_VERSION := v2.15.0
 LINT := $(CURDIR)/.tools/$(LINT_VERSION)/golangci-lint
+APIDIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
+APIDIFF := $(CURDIR)/.tools/apidiff-$(APIDIFF_VERSION)/apidiff
 
 # The packages whose code the build tag "explore" changes.
 EXPLORED := ./internal/sched/... ./proptest/...
@@ -9,10 +15,10 @@ EXPLORED := ./internal/sched/... ./proptest/...
 # Otherwise each test binary sleeps for a second as it exits.
 export GORACE ?= atexit_sleep_ms=0
 
-.PHONY: help demo demo-2pc test test-modules test-explore soak lint bench
+.PHONY: help demo demo-2pc test test-computing test-waiting test-explore soak lint api bench
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
 
 demo: ## Overload a loopback server with and without a gate (flags: ARGS=-h)
 	@go run ./examples/overload $(ARGS)
@@ -21,15 +27,17 @@ demo-2pc: ## Overload two-phase commit on a throwaway PostgreSQL (flags: ARGS=-h
 	@go -C examples/coordinator run . $(ARGS)
 
 test: ## Run every module's tests with the race detector
-	@$(MAKE) --no-print-directory -j2 test-explore test-modules
-
-test-modules:
-	@set -ex; for module in $(MODULES); do go -C $$module test -race ./...; done
-	go test -run 'Alloc|Memory' ./...
+	@$(MAKE) --no-print-directory -j3 test-computing test-waiting test-explore
 	@# go test hides the advice that comes with a skip.
-	@go -C examples/coordinator test -v -run IsInstalled ./internal/scratch | sed -n '/skipping/p'
+	@go -C examples/coordinator test -race -v -run IsInstalled ./internal/scratch | sed -n '/skipping/p'
 
-# The explorer uses one core, so it runs beside the rest.
+test-computing:
+	@set -ex; for module in $(COMPUTING); do go -C $$module test -race ./...; done
+	go test -run 'Alloc|Memory' ./...
+
+test-waiting:
+	@set -ex; for module in $(WAITING); do go -C $$module test -race ./...; done
+
 test-explore:
 	go test -tags explore ./proptest/explore/...
 
@@ -41,8 +49,14 @@ lint: $(LINT) ## Run go vet and golangci-lint on all code
 	go vet -tags explore $(EXPLORED)
 	$(LINT) run --build-tags explore $(EXPLORED)
 
+api: $(APIDIFF) ## Check that the exported API still fits released programs
+	@bash .ci/api-check $(APIDIFF)
+
 bench: ## Compare speed with the peers, and redraw the chart (flags: ARGS=-h)
 	@go -C bench run ./cmd/compare $(or $(ARGS),-chart ../docs/performance.svg)
 
 $(LINT):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+$(APIDIFF):
+	GOBIN=$(@D) go install golang.org/x/exp/cmd/apidiff@$(APIDIFF_VERSION)
