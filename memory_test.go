@@ -9,16 +9,8 @@ import (
 	"time"
 
 	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/internal/heaptest"
 )
-
-// liveHeap collects twice, since what a sync.Pool holds survives once.
-func liveHeap() float64 {
-	runtime.GC()
-	runtime.GC()
-	var stats runtime.MemStats
-	runtime.ReadMemStats(&stats)
-	return float64(stats.HeapAlloc)
-}
 
 // crowd is the number of waiters that the memory tests use. Under the race
 // detector each goroutine costs too much for more.
@@ -58,9 +50,9 @@ func TestIdleGateTakesAtMost512BytesOfMemory(t *testing.T) {
 			synctest.Wait()
 			// Weighing what goes with the gates leaves out what the runtime keeps of
 			// the goroutines that used them.
-			with := liveHeap()
+			with := heaptest.Live()
 			clear(gates)
-			wantAtMost(t, "bytes per gate", (with-liveHeap())/float64(len(gates)), 512)
+			wantAtMost(t, "bytes per gate", (with-heaptest.Live())/float64(len(gates)), 512)
 			runtime.KeepAlive(gates)
 		})
 	}
@@ -99,16 +91,16 @@ func weighWaiters(t *testing.T, name string, opts ...permitgate.Option) {
 			}()
 		}
 		synctest.Wait()
-		before := liveHeap()
+		before := heaptest.Live()
 
 		close(begin)
 		synctest.Wait()
 		wantEqual(t, "Pending", g.Pending(), waiters)
-		wantAtMost(t, "bytes per waiter", (liveHeap()-before)/float64(waiters), 256)
+		wantAtMost(t, "bytes per waiter", (heaptest.Live()-before)/float64(waiters), 256)
 
 		p.Release()
 		synctest.Wait()
-		wantAtMost(t, "bytes kept afterwards", liveHeap()-before, smallCache)
+		wantAtMost(t, "bytes kept afterwards", heaptest.Live()-before, smallCache)
 		wantCounts(t, g, counts{available: 1})
 	})
 }
@@ -125,10 +117,10 @@ func TestACrowdThatHasLeftKeepsNoMemoryWhileTheGateStaysBusy(t *testing.T) {
 		must(t, g.Reset())
 		synctest.Wait()
 
-		busy := liveHeap()
+		busy := heaptest.Live()
 		p.Release()
 		synctest.Wait()
-		wantAtMost(t, "bytes kept", busy-liveHeap(), smallCache)
+		wantAtMost(t, "bytes kept", busy-heaptest.Live(), smallCache)
 	})
 }
 
@@ -138,13 +130,13 @@ func TestRule07MemoryStaysFlatAndTheQueueNeverFillsAsWaitersComeAndGoWithNoRelea
 		p := hold(t, g, 1)
 		patient := enqueue(t, g, 1)
 
-		before := liveHeap()
+		before := heaptest.Live()
 		for range crowd() {
 			ctx, cancel := context.WithCancel(t.Context())
 			time.AfterFunc(time.Second, cancel)
 			wantRefusal(t, context.Canceled)(g.Acquire(ctx))
 		}
-		wantAtMost(t, "bytes kept", liveHeap()-before, smallCache)
+		wantAtMost(t, "bytes kept", heaptest.Live()-before, smallCache)
 
 		wantCounts(t, g, counts{active: 1, pending: 1})
 		p.Release()
@@ -155,7 +147,7 @@ func TestRule07MemoryStaysFlatAndTheQueueNeverFillsAsWaitersComeAndGoWithNoRelea
 func TestOneContextForManyWaitsBuildsUpNoMemory(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := newGate(t, 1, permitgate.WithMaxWait(time.Hour))
-		before := liveHeap()
+		before := heaptest.Live()
 		together(2, func(int) {
 			for range crowd() / 2 {
 				if err := g.Do(t.Context(), func(context.Context) error { time.Sleep(time.Second); return nil }); err != nil {
@@ -165,7 +157,7 @@ func TestOneContextForManyWaitsBuildsUpNoMemory(t *testing.T) {
 			}
 		})
 		synctest.Wait()
-		wantAtMost(t, "bytes kept", liveHeap()-before, smallCache)
+		wantAtMost(t, "bytes kept", heaptest.Live()-before, smallCache)
 		wantCounts(t, g, counts{available: 1})
 	})
 }
