@@ -2,7 +2,7 @@ package workload
 
 import (
 	"context"
-	"time"
+	"runtime"
 
 	"github.com/failsafe-go/failsafe-go/bulkhead"
 	xsync "golang.org/x/sync/semaphore"
@@ -104,6 +104,6 @@ func allSides(capacity int64, run job) []Side {
 
 func awaitPending(g *permitgate.Gate, waiters int) {
 	for g.Pending() < waiters {
-		time.Sleep(time.Millisecond)
+		runtime.Gosched()
 	}
 }

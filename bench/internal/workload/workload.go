@@ -128,6 +128,13 @@ func callers(n, ops int, loop func(ctx context.Context, caller, ops int)) Sample
 
 // park starts goroutines that each run wait, and returns once all are blocked.
 func park(n int, wait func(i int)) (done *sync.WaitGroup) {
+	done = launch(n, wait)
+	time.Sleep(5 * time.Millisecond) // the peers cannot say how many wait
+	return done
+}
+
+// launch starts goroutines that each run wait, and returns once all have begun.
+func launch(n int, wait func(i int)) (done *sync.WaitGroup) {
 	done = new(sync.WaitGroup)
 	var started sync.WaitGroup
 	started.Add(n)
@@ -138,7 +145,6 @@ func park(n int, wait func(i int)) (done *sync.WaitGroup) {
 		})
 	}
 	started.Wait()
-	time.Sleep(5 * time.Millisecond) // the peers cannot say how many wait
 	return done
 }
 

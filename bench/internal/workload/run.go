@@ -1,0 +1,57 @@
+package workload
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/permitgate/permitgate"
+)
+
+func init() { register(limiterWorkloads) }
+
+func limiterWorkloads() []Workload { return []Workload{throughLimiter(1), throughLimiter(2)} }
+
+// throughLimiter has n callers reach a gate through the Limiter interface.
+func throughLimiter(n int) Workload {
+	return Workload{
+		Name: fmt.Sprintf("run-%d", n), Ops: 1_000_000,
+		Sides: []Side{
+			{"run", handling(n, func(capacity int64) handler { return runHandler(newGate(capacity)) })},
+			{"run-in-middleware", handling(n, func(capacity int64) handler { return runMiddleware(newGate(capacity)) })},
+			{"acquire", handling(n, func(capacity int64) handler { return acquireHandler(newGate(capacity)) })},
+			{XSync, handling(n, xsyncHandler)},
+		},
+		Comparisons: []Comparison{{"run", XSync, 1.1}, {"run-in-middleware", XSync, 1.1}, {"acquire", XSync, 0}},
+	}
+}
+
+//go:noinline
+func runHandler(l permitgate.Limiter) handler {
+	return func(ctx context.Context, n int) (result int, err error) {
+		err = permitgate.Run(ctx, l, permitgate.Request{}, func(context.Context) error {
+			result = n + 1
+			return nil
+		})
+		return result, err
+	}
+}
+
+// runMiddleware is inlined, like doMiddleware.
+func runMiddleware(l permitgate.Limiter) handler {
+	return func(ctx context.Context, n int) (result int, err error) {
+		err = permitgate.Run(ctx, l, permitgate.Request{}, func(context.Context) error {
+			result = n + 1
+			return nil
+		})
+		return result, err
+	}
+}
+
+//go:noinline
+func acquireHandler(l permitgate.Limiter) handler {
+	return func(ctx context.Context, n int) (int, error) {
+		_, permit, err := permitgate.Acquire(ctx, l, permitgate.Request{})
+		defer permit.Release()
+		return n + 1, err
+	}
+}
