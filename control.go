@@ -17,6 +17,7 @@ func (g *Gate) Release(units int64) (freed int64) {
 	if units < 1 {
 		return 0
 	}
+	g.watcher.ReleasingBare(units)
 	return g.engine.ReleaseBare(units)
 }
 

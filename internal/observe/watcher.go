@@ -1,7 +1,11 @@
-// Package observe delivers events to the observers of any kind of limiter.
+// Package observe delivers events to the observers of any kind of limiter, and
+// keeps track of who holds its permits.
 package observe
 
-import "time"
+import (
+	"runtime"
+	"time"
+)
 
 // A Call is what an acquire asked for.
 type Call struct {
@@ -29,6 +33,10 @@ func (c Call) event(took time.Duration) Event {
 type Watcher struct {
 	onAdmit, onRelease func(Event)
 	onRefuse           func(Event, error)
+
+	tracker    *tracker // nil without tracking
+	longHold   time.Duration
+	onLongHold func(Holder)
 }
 
 // OnAdmit adds an observer of admissions.
@@ -69,10 +77,24 @@ func (w *Watcher) Now() time.Duration {
 }
 
 // Admitted reports an admission, and returns the token for [Watcher.Released]:
-// the time on [Clock]. If an observer panics the caller will never have its
-// permit, so giveBack is called to return the units, and the release is reported.
+// the time on [Clock], which tracking moves on by a nanosecond for each earlier
+// admission of the same instant. Call it on the goroutine that asked.
+//
+// If an observer panics the caller will never have its permit, so giveBack is
+// called to return the units, and the release is reported.
 func (w *Watcher) Admitted(c Call, wait time.Duration, giveBack func()) (token int64) {
-	token = int64(Clock())
+	if w.tracker == nil {
+		token = int64(Clock())
+	} else {
+		// Both captures are made here, since each frame below the caller's adds to
+		// their cost. A profile cannot be handed a stack, nor asked for one.
+		const skip = 2 // the function that captures, and this one
+		var pcs [mostOwnFrames + len(stack{})]uintptr
+		r := &record{weight: c.Weight, key: c.Key}
+		own := r.stack.keepUsers(pcs[:runtime.Callers(skip, pcs[:])])
+		profile().Add(r, skip+own)
+		token = w.list(r)
+	}
 	if w.onAdmit == nil {
 		return token
 	}
@@ -97,8 +119,12 @@ func (w *Watcher) Refused(c Call, wait time.Duration, err error) {
 
 // Released reports a release, after the units are back.
 func (w *Watcher) Released(c Call, token int64) {
+	admitted := time.Duration(token)
+	if w.tracker != nil {
+		admitted = w.tracker.release(token, c.Weight)
+	}
 	if w.onRelease != nil {
-		w.onRelease(c.event(Clock() - time.Duration(token)))
+		w.onRelease(c.event(Clock() - admitted))
 	}
 }
 
