@@ -1,0 +1,71 @@
+package workload
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"time"
+
+	"github.com/permitgate/permitgate"
+)
+
+func init() { register(tracking) }
+
+// tracking sets a tracked call against three captures of its caller's stack: at
+// the top of a goroutine, and about as deep as a handler behind some middleware.
+func tracking() []Workload {
+	return []Workload{trackedAt(0), trackedAt(20)}
+}
+
+func trackedAt(depth int) Workload {
+	longHold := permitgate.WithLongHold(time.Hour, func(permitgate.Holder) {})
+	return Workload{
+		Name: fmt.Sprint("tracked-depth-", depth), Ops: 20_000,
+		Sides: []Side{
+			{"tracking", trackedPairs(depth, permitgate.WithTracking())},
+			{"long-hold", trackedPairs(depth, longHold)},
+			{"three-captures", threeCaptures(depth)},
+		},
+		Comparisons: []Comparison{{"tracking", "three-captures", 1}, {"long-hold", "three-captures", 0}},
+	}
+}
+
+//go:noinline
+func trackedPairs(depth int, opt permitgate.Option) func(int) Sample {
+	return func(ops int) Sample {
+		g := newGate(1, opt)
+		return callers(1, ops, func(ctx context.Context, _, ops int) {
+			descend(depth, func() {
+				for range ops {
+					permit, err := g.Acquire(ctx)
+					check(err)
+					permit.Release()
+				}
+			})
+		})
+	}
+}
+
+// threeCaptures keeps each stack on the heap, as anything that tracks has to.
+func threeCaptures(depth int) func(int) Sample {
+	return func(ops int) Sample {
+		var kept []uintptr
+		return callers(1, ops, func(_ context.Context, _, ops int) {
+			descend(depth, func() {
+				for range 3 * ops {
+					kept = make([]uintptr, 32)
+					expect(runtime.Callers(1, kept) > depth)
+				}
+			})
+		})
+	}
+}
+
+// descend calls fn from that many frames further down the stack.
+func descend(frames int, fn func()) {
+	if frames == 0 {
+		fn()
+		return
+	}
+	descend(frames-1, fn)
+}
