@@ -1,10 +1,7 @@
 package main
 
 import (
-	"bytes"
-	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -31,7 +28,7 @@ func withEarlier(w workload.Workload, commit string, earlier *worker) workload.W
 				c.Target = 0
 			}
 			c.Peer = c.Ours + "@" + commit
-			w.Sides = append(w.Sides, workload.Side{Name: c.Peer, Run: func(ops int) workload.Sample { return earlier.run(id, ops) }})
+			w.Sides = append(w.Sides, earlier.side(c.Peer, id))
 		}
 		w.Comparisons = append(w.Comparisons, c)
 	}
@@ -45,19 +42,12 @@ func inHistory(commit string) bool {
 
 // startEarlier runs today's workloads on that commit's library.
 func startEarlier(commit string) (*worker, error) {
-	tree, err := os.MkdirTemp("", "permitgate-earlier-")
-	if err != nil {
-		return nil, err
-	}
-	defer os.RemoveAll(tree) //nolint:errcheck // at worst a temporary directory stays
-	if err := graft(commit, tree); err != nil {
-		return nil, err
-	}
-	binary := filepath.Join(tree, "compare.exe")
-	if err := buildWhatCompiles(filepath.Join(tree, "bench"), binary); err != nil {
-		return nil, err
-	}
-	return startWorker(binary)
+	return startBuilt(func(tree, binary string) error {
+		if err := graft(commit, tree); err != nil {
+			return err
+		}
+		return buildWhatCompiles(filepath.Join(tree, "bench"), binary)
+	})
 }
 
 // graft fills tree with the commit, but with today's bench module for its own.
@@ -82,7 +72,7 @@ var brokenWorkloadFile = regexp.MustCompile(`(?m)^(internal[/\\]workload[/\\]\w+
 // which are those that need newer API, until the rest builds.
 func buildWhatCompiles(module, binary string) error {
 	for {
-		output, err := command(module, "go", "build", "-buildvcs=false", "-o", binary, "./cmd/compare")
+		output, err := build(module, binary)
 		broken := brokenWorkloadFile.FindAllSubmatch(output, -1)
 		if err == nil || broken == nil {
 			return err
@@ -93,21 +83,4 @@ func buildWhatCompiles(module, binary string) error {
 			}
 		}
 	}
-}
-
-func moduleDir() (string, error) {
-	dir, err := command(".", "go", "list", "-m", "-f", "{{.Dir}}", "github.com/permitgate/permitgate/bench")
-	return string(dir), err
-}
-
-// command runs a program in dir and returns all that it printed, as does its error.
-func command(dir, program string, args ...string) ([]byte, error) {
-	cmd := exec.Command(program, args...)
-	cmd.Dir = dir
-	output, err := cmd.CombinedOutput()
-	output = bytes.TrimSpace(output)
-	if err != nil {
-		return output, fmt.Errorf("%s %s: %w: %s", program, args[0], err, output)
-	}
-	return output, nil
 }

@@ -17,7 +17,7 @@ import (
 type settings struct {
 	rounds               int
 	only, earlier, chart string
-	serve                bool
+	probe, serve         bool
 }
 
 func main() {
@@ -26,6 +26,7 @@ func main() {
 	flag.StringVar(&s.only, "only", "", "run the workloads whose names match this regular expression")
 	flag.StringVar(&s.earlier, "earlier", workload.Released, "the commit to run side by side, or '' for none")
 	flag.StringVar(&s.chart, "chart", "", "draw the chart in this .svg or .png file")
+	flag.BoolVar(&s.probe, "probe", true, "count the calls that hand-offs send to the actor, in a build of their own")
 	flag.BoolVar(&s.serve, "serve", false, "run the sides that standard input asks for (how compare runs its other builds)")
 	flag.Parse()
 	if err := run(s); err != nil {
@@ -50,20 +51,9 @@ func run(s settings) error {
 		return fmt.Errorf("-only %q matches no workload", s.only)
 	}
 
-	var earlier *worker
-	if s.earlier != "" && slices.ContainsFunc(workloads, comparesWithEarlier) {
-		switch earlier, err = startEarlier(s.earlier); {
-		case err == nil:
-			defer earlier.stop()
-		case s.earlier == workload.Released && !inHistory(s.earlier):
-			fmt.Fprintf(os.Stderr, "compare: going on without commit %s, which this checkout lacks\n", s.earlier)
-		default:
-			return fmt.Errorf("-earlier %s: %w", s.earlier, err)
-		}
-	}
-	var results []result
-	for _, w := range workloads {
-		results = append(results, measure(withEarlier(w, s.earlier, earlier), s.rounds, os.Stderr))
+	results, err := measureAll(workloads, s)
+	if err != nil {
+		return err
 	}
 
 	fmt.Printf("\n%s %s/%s, GOMAXPROCS %d, medians of %d interleaved rounds\n\n",
@@ -74,4 +64,29 @@ func run(s settings) error {
 		return nil
 	}
 	return drawChart(results, s.chart)
+}
+
+// measureAll starts the other builds that the workloads need, and measures them.
+func measureAll(workloads []workload.Workload, s settings) (results []result, err error) {
+	var earlier, probed *worker
+	switch {
+	case s.earlier == "" || !slices.ContainsFunc(workloads, comparesWithEarlier):
+	case s.earlier == workload.Released && !inHistory(s.earlier):
+		fmt.Fprintf(os.Stderr, "compare: going on without commit %s, which this checkout lacks\n", s.earlier)
+	default:
+		if earlier, err = startEarlier(s.earlier); err != nil {
+			return nil, fmt.Errorf("-earlier %s: %w", s.earlier, err)
+		}
+		defer earlier.stop()
+	}
+	if s.probe && slices.ContainsFunc(workloads, func(w workload.Workload) bool { return w.Probed }) {
+		if probed, err = startProbed(); err != nil {
+			return nil, fmt.Errorf("-probe: %w", err)
+		}
+		defer probed.stop()
+	}
+	for _, w := range workloads {
+		results = append(results, measure(withProbes(withEarlier(w, s.earlier, earlier), probed), s.rounds, os.Stderr))
+	}
+	return results, nil
 }

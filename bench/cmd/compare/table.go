@@ -40,12 +40,19 @@ func sideTable(results []result) string {
 				r.median(side.Name, func(s workload.Sample) float64 { return s.NsPerOp }),
 				r.median(side.Name, func(s workload.Sample) float64 { return s.AllocsPerOp }))
 			for _, unit := range slices.Sorted(maps.Keys(r.samples[side.Name][0].Extra)) {
-				row += fmt.Sprintf("%s=%.1f ", unit, r.median(side.Name, func(s workload.Sample) float64 { return s.Extra[unit] }))
+				row += fmt.Sprintf("%s=%s ", unit, figure(r.median(side.Name, func(s workload.Sample) float64 { return s.Extra[unit] })))
 			}
 			rows = append(rows, row)
 		}
 	}
 	return align(rows)
+}
+
+func figure(value float64) string {
+	if value < 10 {
+		return fmt.Sprintf("%.3f", value)
+	}
+	return fmt.Sprintf("%.1f", value)
 }
 
 func align(rows []string) string {

@@ -52,15 +52,18 @@ func serve(workloads []workload.Workload, in io.Reader, out io.Writer) error {
 		}
 		runtime.GC()
 		sample := side.Run(o.Ops)
+		if counts := takeCounts(o.Ops); counts != nil {
+			sample.Extra = counts
+		}
 		runtime.GC() // or a collection could run on into the next side's turn
 		err = replies.Encode(sample)
 	}
 	return err
 }
 
-func startWorker(binary string, env ...string) (*worker, error) {
+func startWorker(binary string) (*worker, error) {
 	cmd := exec.Command(binary, "-serve")
-	cmd.Env, cmd.Stderr = append(os.Environ(), env...), os.Stderr
+	cmd.Stderr = os.Stderr
 	in, inErr := cmd.StdinPipe()
 	out, outErr := cmd.StdoutPipe()
 	if err := errors.Join(inErr, outErr); err != nil {
@@ -79,10 +82,13 @@ func startWorker(binary string, env ...string) (*worker, error) {
 	return w, nil
 }
 
-// run panics if the side fails, as a side in this process does.
-func (w *worker) run(id sideID, ops int) (sample workload.Sample) {
-	if err := errors.Join(w.orders.Encode(order{id, ops}), w.samples.Decode(&sample)); err != nil {
-		panic(fmt.Errorf("the worker failed at %s, %s: %w", id.Workload, id.Side, err))
-	}
-	return sample
+// side runs one of the worker's sides under that name. It panics if the side
+// fails, as one in this process does.
+func (w *worker) side(name string, id sideID) workload.Side {
+	return workload.Side{Name: name, Run: func(ops int) (sample workload.Sample) {
+		if err := errors.Join(w.orders.Encode(order{id, ops}), w.samples.Decode(&sample)); err != nil {
+			panic(fmt.Errorf("the worker failed at %s, %s: %w", id.Workload, id.Side, err))
+		}
+		return sample
+	}}
 }

@@ -29,7 +29,7 @@ func handOff(n int, capacity int64, overEarlier float64) Workload {
 	run := repeat(n, runtime.Gosched)
 	dropIn := func(ops int) Sample { return run(holdSemaphore(semaphore.NewWeighted(capacity)), ops) }
 	return Workload{
-		Name: fmt.Sprintf("hand-off-%d-on-%d", n, capacity), Ops: 100_000,
+		Name: fmt.Sprintf("hand-off-%d-on-%d", n, capacity), Ops: 100_000, Probed: true,
 		Sides:       append(allSides(capacity, run), Side{Semaphore, dropIn}),
 		Comparisons: append(versusPeers(1.1, 0.9), Comparison{Gate, Earlier, overEarlier}, Comparison{Semaphore, XSync, 1}),
 	}
@@ -38,7 +38,7 @@ func handOff(n int, capacity int64, overEarlier float64) Workload {
 // shortQueue is a hand-off with too few waiters for the actor to plan ahead.
 func shortQueue(n int, capacity int64, overXSync float64) Workload {
 	return Workload{
-		Name: fmt.Sprintf("hand-off-%d-on-%d", n, capacity), Ops: 100_000,
+		Name: fmt.Sprintf("hand-off-%d-on-%d", n, capacity), Ops: 100_000, Probed: true,
 		Sides:       allSides(capacity, repeat(n, runtime.Gosched)),
 		Comparisons: append(versusPeers(overXSync, 0), Comparison{Gate, Earlier, 1.05}),
 	}
@@ -93,7 +93,7 @@ func mixedBypass() Workload {
 	const mutex = "passing-mutex"
 	passing := func(ops int) Sample { return mixedWeights(holdPassing(&passingSemaphore{free: mixedCapacity}), ops) }
 	return Workload{
-		Name: "mixed-bypass", Ops: 100_000,
+		Name: "mixed-bypass", Ops: 100_000, Probed: true,
 		Sides:       append(weightedSides(mixedCapacity, mixedWeights), Side{mutex, passing}),
 		Comparisons: []Comparison{{Gate, mutex, 0}, {Gate, XSync, 0}, {Gate, Earlier, 0}},
 	}

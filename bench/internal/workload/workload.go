@@ -39,6 +39,7 @@ type Workload struct {
 	Name        string
 	Ops         int  // operations in one round
 	Fixed       bool // Ops is part of the job, and a benchmark must not scale it
+	Probed      bool // the compare command also counts what the side Gate sends to its actor
 	Sides       []Side
 	Comparisons []Comparison
 }
