@@ -1,0 +1,81 @@
+package telemetry
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"reflect"
+	"time"
+
+	"github.com/permitgate/permitgate"
+)
+
+// Observe returns a limiter that admits as l does, and tells o of each call made
+// through it, under the rules of [permitgate.Observer]. It passes on Learns and
+// Screen; for levels, watch l itself. Each admission costs one allocation, so
+// prefer a limiter's WithObserver option where it has one.
+//
+// A nil limiter gives an error that matches [permitgate.ErrInvalidConfig].
+func Observe(l permitgate.Limiter, o permitgate.Observer) (permitgate.Limiter, error) {
+	if v := reflect.ValueOf(l); l == nil || v.Kind() == reflect.Pointer && v.IsNil() {
+		return nil, fmt.Errorf("%w: telemetry: cannot observe a nil limiter (%T)", permitgate.ErrInvalidConfig, l)
+	}
+	return &observed{l, o}, nil
+}
+
+type observed struct {
+	inner    permitgate.Limiter
+	observer permitgate.Observer
+}
+
+func (o *observed) Enter(ctx context.Context, r permitgate.Request) (permitgate.Grant, error) {
+	start := time.Now()
+	grant, err := o.inner.Enter(ctx, r)
+	wait := time.Since(start)
+	if err != nil {
+		o.refused(r, wait, err)
+		return permitgate.Grant{}, err
+	}
+
+	weight := cmp.Or(r.Weight, 1)
+	finish := permitgate.OwnerFunc(func(result error) {
+		grant.Finish(result)
+		tell(o.observer.OnRelease, permitgate.ReleaseEvent{Weight: weight, Hold: time.Since(start) - wait, Key: r.Key, Priority: r.Priority})
+	})
+	reported := false
+	defer func() {
+		if !reported { // the observer panicked, and the caller will never have the grant
+			finish(permitgate.ErrNoResult)
+		}
+	}()
+	tell(o.observer.OnAdmit, permitgate.AdmitEvent{Weight: weight, Wait: wait, Key: r.Key, Priority: r.Priority})
+	reported = true
+	return permitgate.Grant{Context: grant.Context, Owner: finish}, nil
+}
+
+func (o *observed) Learns() bool {
+	learner, ok := o.inner.(permitgate.Learner)
+	return ok && learner.Learns()
+}
+
+func (o *observed) Screen(r permitgate.Request) error {
+	screener, ok := o.inner.(permitgate.Screener)
+	if !ok {
+		return nil
+	}
+	err := screener.Screen(r)
+	if err != nil {
+		o.refused(r, 0, err)
+	}
+	return err
+}
+
+func (o *observed) refused(r permitgate.Request, wait time.Duration, err error) {
+	tell(o.observer.OnRefuse, permitgate.RefuseEvent{Weight: cmp.Or(r.Weight, 1), Wait: wait, Err: err, Key: r.Key, Priority: r.Priority})
+}
+
+func tell[Event any](observer func(Event), e Event) {
+	if observer != nil {
+		observer(e)
+	}
+}
