@@ -49,9 +49,9 @@ func (g *Gate) Reset(opts ...ResetOption) error {
 // holders, so after a shrink Available can be negative until they release.
 // Withheld units are cut to what the holders leave room for.
 //
-// Waiters heavier than the new capacity leave with [ErrTooHeavy]. A capacity of
+// Waiters heavier than the new capacity leave with [ErrShrunk]. A capacity of
 // 0 switches the gate off until the next resize: waiters and newcomers get
-// [ErrUnavailable].
+// [ErrUnavailable]. Under [WithMaxWeight] they all wait instead.
 //
 // It returns [ErrInvalidConfig] or [ErrClosed] without changing anything.
 func (g *Gate) Resize(capacity int64) error {
@@ -59,6 +59,17 @@ func (g *Gate) Resize(capacity int64) error {
 		return err
 	}
 	return g.engine.Resize(capacity)
+}
+
+// ResizeQueue changes the bound that [WithQueueCapacity] sets. Lowering it puts
+// nobody out, so Pending can be above it for a while.
+//
+// It returns [ErrInvalidConfig] or [ErrClosed] without changing anything.
+func (g *Gate) ResizeQueue(waiters int) error {
+	if err := setting.AtLeast("the queue's capacity", waiters, 0); err != nil {
+		return err
+	}
+	return g.engine.ResizeQueue(waiters)
 }
 
 // Close fails the waiters and all later acquires with [ErrClosed]. Holders

@@ -38,6 +38,12 @@ func (g *Gate) IsFull() bool {
 	return s.Pending >= s.QueueCapacity
 }
 
+// Backlog returns the units that the waiters ask for, up to math.MaxInt64, and
+// the greatest weight among them. It is for a controller that sets the capacity.
+// Unlike [Gate.Snapshot] it has to ask the gate's goroutine, which visits every
+// waiter if their weights differ.
+func (g *Gate) Backlog() (units, heaviest int64) { return g.engine.Backlog() }
+
 // Levels makes a gate a [Leveler].
 func (g *Gate) Levels() Levels {
 	s := g.Snapshot()

@@ -3,13 +3,14 @@ package actor
 import (
 	"context"
 
+	"github.com/permitgate/permitgate/internal/ledger"
 	"github.com/permitgate/permitgate/internal/sched"
 	"github.com/permitgate/permitgate/internal/spin"
 )
 
 // FastAcquire makes one attempt to take units from an uncontended gate. Like
 // the other Fast methods it is small enough to inline, and false means only
-// that the full method has to decide.
+// that the full method has to decide. It does not check the max weight.
 func (e *Engine) FastAcquire(weight int64) bool {
 	ep := e.current()
 	held := ep.word.Load()
@@ -25,9 +26,9 @@ func (e *Engine) FastRefuse(weight int64) bool {
 
 // TryAcquire takes units or refuses, after FastAcquire has failed.
 func (e *Engine) TryAcquire(weight int64) error {
-	m, r, err := e.enter(context.Background(), try, weight)
+	m, r, err := e.enter(context.Background(), try, weight, 0)
 	if r != nil {
-		r.awaitReply()
+		r.Call.awaitReply()
 		_, err = m.collect(r, true)
 	}
 	return err
@@ -35,18 +36,18 @@ func (e *Engine) TryAcquire(weight int64) error {
 
 // Acquire takes units after FastAcquire has failed, and waits for them if it
 // has to. The caller has checked that ctx is live.
-func (e *Engine) Acquire(ctx context.Context, weight int64, _ int8) error {
-	m, r, err := e.enter(ctx, acquire, weight)
+func (e *Engine) Acquire(ctx context.Context, weight int64, priority int8) error {
+	m, r, err := e.enter(ctx, acquire, weight, priority)
 	if r == nil {
 		return err
 	}
 	// The select stands here rather than in a helper: one more frame to return
 	// through after the sleep measurably slows a hand-off.
 	replied := true
-	if r.done == nil {
-		r.awaitReply()
+	if r.Call.done == nil {
+		r.Call.awaitReply()
 	} else {
-		reply, done := sched.Select("await reply or context", r.replied, r.done)
+		reply, done := sched.Select("await reply or context", r.Call.replied, r.Call.done)
 		select {
 		case <-reply:
 		case <-done:
@@ -58,8 +59,6 @@ func (e *Engine) Acquire(ctx context.Context, weight int64, _ int8) error {
 		return err
 	}
 
-	// Package bulkhead ends a wait with a Done that closes while Err stays nil,
-	// and relies on then getting the grant or ErrWaitTimeout.
 	sched.Step("check context")
 	if ended := ctx.Err(); ended != nil {
 		if err == nil && !e.FastRelease(weight) {
@@ -70,32 +69,42 @@ func (e *Engine) Acquire(ctx context.Context, weight int64, _ int8) error {
 	return err
 }
 
+// Screen returns the error that an acquire is sure to get now, if any.
+func (e *Engine) Screen(weight int64, priority int8) error {
+	t := e.tally()
+	_, err := t.Judge(weight, priority, true)
+	return err
+}
+
 // enter admits or refuses a newcomer, or else returns the request that it has
 // sent to the actor.
-func (e *Engine) enter(ctx context.Context, k kind, weight int64) (*mailbox, *request, error) {
+func (e *Engine) enter(ctx context.Context, k kind, weight int64, priority int8) (*mailbox, *request, error) {
 	for retry := false; ; retry = true {
 		ep := e.current()
 		word := ep.word.Load()
 		at := ep.decode(word)
-		var t tally
-		ep.tallyAt(at, &t)
-		admitted, err := t.judge(k, weight, e.queueCapacity)
+		var t ledger.Tally
+		ep.plan.TallyAt(at, &t)
+		admitted, err := t.Judge(weight, priority, k == acquire)
 		if err != nil {
 			return nil, nil, err
 		}
 
 		var covered bool
 		if admitted {
-			at, covered = ep.admit(at, weight)
+			at, covered = ep.plan.Admit(at, weight)
 		} else {
-			at, covered = ep.join(at, weight)
+			at, covered = ep.plan.Join(at, weight, priority)
 		}
 		next, encoded := ep.encode(at)
 
 		switch {
+		case !retry && (sealed(word) || admitted && !ep.contended()):
+			spin.BackOff() // the next epoch is near, or FastAcquire has lost its swap
+
 		case sealed(word) || !covered || !encoded:
-			m := e.mailbox()
-			r := m.newWaiter(ctx, k, weight)
+			m := e.mailboxOf(ep)
+			r := m.newWaiter(ctx, k, weight, priority)
 			m.post(m.calls, r)
 			return m, r, nil
 
@@ -103,25 +112,15 @@ func (e *Engine) enter(ctx context.Context, k kind, weight int64) (*mailbox, *re
 			// The request is made first, since the actor may have to wait for
 			// whatever comes between the swap and the join.
 			m := ep.mailbox
-			r := m.newWaiter(ctx, k, weight)
+			r := m.newWaiter(ctx, k, weight, priority)
 			if ep.word.CompareAndSwap(word, next) {
-				m.join(r, at.joined-1, ep.runningOut(at))
+				m.join(r, at.Joined-1, ep.runningOut(at))
 				return m, r, nil
 			}
-			m.spares.put(r)
-
-		case !retry && !ep.contended():
-			spin.BackOff() // FastAcquire must have lost its swap
+			m.spares.Put(r)
 
 		case ep.word.CompareAndSwap(word, next):
 			return nil, nil, nil
 		}
 	}
-}
-
-// Screen returns the error that an acquire is sure to get now, if any.
-func (e *Engine) Screen(weight int64, _ int8) error {
-	t := e.tally()
-	_, err := t.judge(acquire, weight, e.queueCapacity)
-	return err
 }

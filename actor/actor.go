@@ -4,6 +4,7 @@ import (
 	"context"
 	"runtime/pprof"
 
+	"github.com/permitgate/permitgate/internal/ledger"
 	"github.com/permitgate/permitgate/internal/sched"
 )
 
@@ -12,16 +13,13 @@ import (
 type actor struct {
 	engine  *Engine
 	mailbox *mailbox
-	ledger  ledger
-	epochs  epochSupply
+	ledger  ledger.Ledger[envelope]
 	alarm   alarm
 
 	arrivals [maxJoins]*request // this epoch's joins, by ticket
-	arrived  int
-}
 
-func newActor(e *Engine, m *mailbox) actor {
-	return actor{engine: e, mailbox: m, ledger: ledger{queueCapacity: e.queueCapacity, maxBypass: e.maxBypass}}
+	epochs epochSupply
+	slots  int // what the queue took up when the last epoch was made
 }
 
 // run works in rounds until nobody waits and no message is on its way.
@@ -33,11 +31,11 @@ func (a *actor) run() {
 	for {
 		call, abort := a.awaitWork()
 		a.sealEpoch()
-		aborts := handleBatch(abort, m.aborts, a.ledger.abort)
+		aborts := handleBatch(abort, m.aborts, a.abort)
 		if aborts > 0 {
 			a.sweep()
 		}
-		handled += aborts + handleBatch(call, m.calls, a.ledger.apply)
+		handled += aborts + handleBatch(call, m.calls, a.apply)
 		a.expire() // after the calls, so that a grant beats the max wait
 		contended := a.publishEpoch()
 		// Replies follow the new epoch. Callers still read the sealed one, so a
@@ -86,64 +84,64 @@ func handleBatch(inHand *request, inbox <-chan *request, handle func(*request)) 
 }
 
 // sealEpoch ends the epoch, and brings the ledger up to date with what callers
-// did during it.
+// did during it. Most of that is done while the word is still open, since a call
+// that meets the seal may become a message, and cause another seal.
 func (a *actor) sealEpoch() {
 	ep := a.engine.current()
-	// Most joins are taken while the word is still open, to keep the seal short.
-	a.receiveJoins(ep.decode(ep.word.Load()).joined)
-	end := ep.decode(ep.word.Seal())
-	a.receiveJoins(end.joined)
-
-	l := &a.ledger
-	ep.tallyAt(end, &l.tally)
-	l.waiters.dropFront(end.granted) // woken by releasers, and perhaps reused by now
-	for _, r := range a.arrivals[:a.arrived] {
-		l.waiters.push(r, r.units)
+	var known ledger.Position
+	if ep.contended() {
+		known = a.catchUp(ep, known, ep.word.Load())
 	}
-	clear(a.arrivals[:a.arrived])
-	a.arrived = 0
+	a.catchUp(ep, known, ep.word.Seal())
 }
 
-// receiveJoins waits until that many joins have arrived. They are filed by
-// ticket, since the order of the swaps is the order of the queue and the sends
-// may come in another.
-func (a *actor) receiveJoins(joined int) {
-	for ; a.arrived < joined; a.arrived++ {
-		sched.Step("receive join")
-		r := <-a.mailbox.joins
-		a.arrivals[r.ticket] = r
+// catchUp waits for the joins that the word counts. They are filed by ticket,
+// since the order of the swaps is the order of the queue and the sends may come
+// in another. So one with a later ticket may come early, and wait in arrivals.
+func (a *actor) catchUp(ep *epoch, from ledger.Position, word int64) (to ledger.Position) {
+	to = ep.decode(word)
+	joined := a.arrivals[from.Joined:to.Joined]
+	for i := range joined {
+		for joined[i] == nil {
+			sched.Step("receive join")
+			r := <-a.mailbox.joins
+			a.arrivals[r.Call.ticket] = r
+		}
 	}
+	a.ledger.CatchUp(&ep.plan, from, to, joined)
+	clear(joined)
+	return to
 }
 
 func (a *actor) publishEpoch() (contended bool) {
 	l := &a.ledger
-	if l.waiters.trim() {
-		a.epochs = nil // the plans of those already used would keep the old array alive
+	slots := l.Trim()
+	if slots < a.slots/2 && a.slots > maxPlan {
+		a.epochs = nil // the plans of those already used would keep a crowd's array alive
 	}
-	l.drains.trim()
+	a.slots = slots
 
 	// A nudge is dropped only here, while it must be about an epoch that has
 	// ended. After publishing it could be the news that the queue is empty.
 	sched.Step("drop nudge")
 	signalled(a.mailbox.nudges)
 
-	contended = l.pending > 0 || l.drains.len > 0
-	if contended {
+	if contended = l.Contended(); contended {
 		a.engine.publish(a.epochs.newContendedEpoch(l, a.mailbox))
 	} else {
-		a.engine.publish(newUncontendedEpoch(l.tally))
+		a.engine.publish(newUncontendedEpoch(l.Books))
 	}
 	return contended
 }
 
 func (a *actor) sendReplies() {
 	l := &a.ledger
-	for _, r := range l.replies {
-		r.wake()
+	for _, r := range l.Decided {
+		r.Call.wake()
 	}
-	clear(l.replies)
-	l.replies = l.replies[:0]
-	if cap(l.replies) > maxPlan {
-		l.replies = nil
+	clear(l.Decided)
+	l.Decided = l.Decided[:0]
+	if cap(l.Decided) > maxPlan {
+		l.Decided = nil
 	}
 }

@@ -2,12 +2,12 @@ package actor
 
 import (
 	"context"
-	"time"
 	"weak"
 
 	"go.uber.org/atomic"
 
 	"github.com/permitgate/permitgate/internal/engine"
+	"github.com/permitgate/permitgate/internal/ledger"
 	"github.com/permitgate/permitgate/internal/sched"
 )
 
@@ -17,16 +17,14 @@ type Engine struct {
 	epoch       atomic.Pointer[epoch]
 	lastMailbox atomic.Pointer[weak.Pointer[mailbox]]
 
-	queueCapacity int
-	maxBypass     int
-	maxWait       time.Duration
+	config engine.Config // as the gate was made; the epoch has what has changed since
 }
 
 // Init prepares a zero Engine in place, which saves its owner a pointer to
 // follow on every call.
 func (e *Engine) Init(c engine.Config) {
-	e.queueCapacity, e.maxBypass, e.maxWait = c.QueueCapacity, c.MaxBypass, c.MaxWait
-	e.publish(newUncontendedEpoch(tally{capacity: c.Capacity, withheld: c.Withheld, passesLeft: c.MaxBypass}))
+	e.config = c
+	e.publish(newUncontendedEpoch(ledger.New[envelope](c, nil).Books))
 }
 
 func (e *Engine) current() *epoch {
@@ -41,7 +39,7 @@ func (e *Engine) publish(ep *epoch) {
 
 // Refill returns withheld units.
 func (e *Engine) Refill(units int64) (freed int64) {
-	if e.current().start.withheld == 0 {
+	if e.current().plan.Start.Withheld == 0 {
 		return 0
 	}
 	freed, _ = e.mailbox().ask(refill, units, nil)
@@ -61,6 +59,22 @@ func (e *Engine) Resize(capacity int64) error {
 	return err
 }
 
+// ResizeQueue changes the bound on waiters.
+func (e *Engine) ResizeQueue(waiters int) error {
+	_, err := e.mailbox().ask(resizeQueue, int64(waiters), nil)
+	return err
+}
+
+// Backlog returns the waiters' units, and their greatest weight.
+func (e *Engine) Backlog() (units, heaviest int64) {
+	if e.tally().Pending == 0 {
+		return 0, 0
+	}
+	_, reply := e.mailbox().ask(weigh, 0, nil)
+	b := reply.(backlog)
+	return b.units, b.heaviest
+}
+
 // Close fails the waiters and all later acquires.
 func (e *Engine) Close() {
 	_, _ = e.mailbox().ask(shut, 0, nil)
@@ -68,14 +82,14 @@ func (e *Engine) Close() {
 
 // Drain waits until nothing is held and nobody waits, or until ctx ends.
 func (e *Engine) Drain(ctx context.Context) error {
-	if t := e.tally(); t.idle() {
+	if t := e.tally(); t.Idle() {
 		return nil
 	}
 	m := e.mailbox()
-	r := m.newWaiter(ctx, drain, 0)
+	r := m.newWaiter(ctx, drain, 0, 0)
 	m.post(m.calls, r)
 	replied := false
-	reply, done := sched.Select("await reply or context", r.replied, r.done)
+	reply, done := sched.Select("await reply or context", r.Call.replied, r.Call.done)
 	select {
 	case <-reply:
 		replied = true
@@ -87,9 +101,9 @@ func (e *Engine) Drain(ctx context.Context) error {
 	return nil
 }
 
-func (e *Engine) tally() (t tally) {
+func (e *Engine) tally() (t ledger.Tally) {
 	ep := e.current()
-	ep.tallyAt(ep.decode(ep.word.Load()), &t)
+	ep.plan.TallyAt(ep.decode(ep.word.Load()), &t)
 	return t
 }
 
@@ -97,7 +111,7 @@ func (e *Engine) tally() (t tally) {
 func (e *Engine) State() engine.State {
 	t := e.tally()
 	return engine.State{
-		Capacity: t.capacity, Available: t.available(), Active: t.held + t.withheld, Withheld: t.withheld,
-		Pending: t.pending, QueueCapacity: e.queueCapacity, Closed: t.closed,
+		Capacity: t.Capacity, Available: t.Available(), Active: t.Held + t.Withheld, Withheld: t.Withheld,
+		Pending: t.Pending, QueueCapacity: t.QueueCapacity, Closed: t.Closed,
 	}
 }

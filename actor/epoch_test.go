@@ -5,22 +5,24 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/permitgate/permitgate/internal/ledger"
 )
 
 func TestAContendedWordHoldsAPositionExactlyOrDeclines(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		units := rapid.OneOf(rapid.Int64Min(0), rapid.Int64Range(heldBias-2, heldBias+2), rapid.Just[int64](math.MaxInt64))
-		l := ledger{tally: tally{capacity: units.Draw(t, "capacity"), held: units.Draw(t, "held at the start")}}
+		l := ledger.Ledger[envelope]{Books: ledger.Books{Capacity: units.Draw(t, "capacity"), Held: units.Draw(t, "held at the start")}}
 		ep := new(epochSupply).newContendedEpoch(&l, new(mailbox))
-		at := position{
-			held:    units.Draw(t, "held"),
-			granted: rapid.IntRange(0, maxPlan).Draw(t, "granted"),
-			joined:  rapid.IntRange(0, maxJoins).Draw(t, "joined"),
+		at := ledger.Position{
+			Held:    units.Draw(t, "held"),
+			Granted: rapid.IntRange(0, maxPlan).Draw(t, "granted"),
+			Joined:  rapid.IntRange(0, maxJoins).Draw(t, "joined"),
 		}
 
 		word, ok := ep.encode(at)
 		if !ok {
-			if change := at.held - l.held; -heldBias < change && change < heldBias {
+			if change := at.Held - l.Held; -heldBias < change && change < heldBias {
 				t.Fatalf("a change of %d was declined", change)
 			}
 			return
@@ -28,7 +30,7 @@ func TestAContendedWordHoldsAPositionExactlyOrDeclines(t *testing.T) {
 		if sealed(word) || ep.decode(word) != at {
 			t.Fatalf("%+v became %#x, and came back as %+v", at, word, ep.decode(word))
 		}
-		if got, want := ep.availableAtZero-word>>ep.shift, l.capacity-at.held; got != want {
+		if got, want := ep.availableAtZero-word>>ep.shift, l.Capacity-at.Held; got != want {
 			t.Fatalf("the fast path reads %d available, want %d", got, want)
 		}
 	})

@@ -3,6 +3,8 @@ package actor
 import (
 	"time"
 
+	"github.com/permitgate/permitgate/internal/observe"
+	"github.com/permitgate/permitgate/internal/refusal"
 	"github.com/permitgate/permitgate/internal/sched"
 )
 
@@ -10,13 +12,13 @@ import (
 // come in crowds, and each that finds its reply ready saves an abort message
 // and a second sleep.
 func (a *actor) sweep() {
-	l := &a.ledger
-	for swept := 0; swept < batchSize && l.pending > 0; swept++ {
+	for swept := 0; swept < batchSize && a.ledger.Pending() > 0; swept++ {
+		oldest := a.ledger.Oldest()
 		sched.Step("poll oldest context")
-		if !signalled(l.waiters.oldest().waiter.done) {
+		if !signalled(oldest.Call.done) {
 			return
 		}
-		l.leave(l.waiters.head)
+		a.ledger.Leave(oldest, refusal.ErrWaitTimeout)
 	}
 }
 
@@ -24,18 +26,18 @@ func (a *actor) sweep() {
 // for the next. All have the same max wait, so the oldest is always due first,
 // and one alarm also covers those that join while the actor sleeps.
 func (a *actor) expire() {
-	l, m := &a.ledger, a.mailbox
-	if m.maxWait == 0 {
+	maxWait := a.mailbox.maxWait
+	if maxWait == 0 {
 		return
 	}
-	now := m.clock()
-	for expired := 0; l.pending > 0; expired++ {
-		remaining := m.maxWait - (now - l.waiters.oldest().waiter.since)
-		if remaining > 0 || expired == batchSize {
+	now := observe.Clock()
+	for expired := 0; a.ledger.Pending() > 0; expired++ {
+		oldest := a.ledger.Oldest()
+		if remaining := maxWait - max(0, now-oldest.Since); remaining > 0 || expired == batchSize {
 			a.alarm.set(remaining)
 			return
 		}
-		l.leave(l.waiters.head)
+		a.ledger.Leave(oldest, refusal.ErrWaitTimeout)
 	}
 	a.alarm.stop()
 }

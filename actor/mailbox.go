@@ -8,6 +8,8 @@ import (
 
 	"go.uber.org/atomic"
 
+	"github.com/permitgate/permitgate/internal/ledger"
+	"github.com/permitgate/permitgate/internal/observe"
 	"github.com/permitgate/permitgate/internal/sched"
 )
 
@@ -26,9 +28,10 @@ type mailbox struct {
 	joins  chan *request // acquires already counted in the word; these do not wake the actor
 	nudges chan struct{} // asks for a fresh epoch
 
-	spares  spares
+	// Each gate has its own requests, because a channel belongs to the synctest
+	// bubble that made it. A pointer, or the runtime would keep the mailbox alive.
+	spares  *sync.Pool
 	maxWait time.Duration
-	made    time.Time
 
 	actor actor
 }
@@ -48,34 +51,42 @@ func (e *Engine) mailbox() *mailbox {
 			aborts:  make(chan *request, batchSize),
 			joins:   make(chan *request, maxJoins),
 			nudges:  make(chan struct{}, 1),
-			spares:  spares{pool: new(sync.Pool)},
-			maxWait: e.maxWait,
-			made:    time.Now(),
+			spares:  new(sync.Pool),
+			maxWait: e.config.MaxWait,
 		}
-		m.actor = newActor(e, m)
+		m.actor.engine, m.actor.mailbox, m.actor.ledger = e, m, ledger.New[envelope](e.config, nil)
 		if e.lastMailbox.CompareAndSwap(known, new(weak.Make(m))) {
 			return m
 		}
 	}
 }
 
+// mailboxOf spares a contended gate the weak pointer.
+func (e *Engine) mailboxOf(ep *epoch) *mailbox {
+	if ep.contended() {
+		return ep.mailbox
+	}
+	return e.mailbox()
+}
+
 func (m *mailbox) newRequest(k kind, units int64) *request {
-	r := m.spares.get()
-	r.kind, r.units, r.done, r.err, r.queued = k, units, nil, nil, false
+	r, ok := m.spares.Get().(*request)
+	if !ok {
+		r = &request{Call: envelope{replied: make(chan struct{}, 1)}}
+	}
+	r.Call.kind, r.Call.done, r.Call.queued, r.Weight, r.Err = k, nil, false, units, nil
 	return r
 }
 
 // newWaiter makes the request of a call that may come to wait in a queue.
-func (m *mailbox) newWaiter(ctx context.Context, k kind, weight int64) *request {
+func (m *mailbox) newWaiter(ctx context.Context, k kind, weight int64, priority int8) *request {
 	r := m.newRequest(k, weight)
-	r.done = ctx.Done()
+	r.Call.done, r.Priority = ctx.Done(), priority
 	if m.maxWait > 0 {
-		r.since = m.clock()
+		r.Since = observe.Clock()
 	}
 	return r
 }
-
-func (m *mailbox) clock() time.Duration { return time.Since(m.made) }
 
 // post announces a message before it sends it. In the other order the actor
 // could see nothing promised, and exit with the message in the channel.
@@ -91,17 +102,17 @@ func (m *mailbox) post(to chan<- *request, r *request) {
 // ask sends a call that cannot be given up, and returns its reply.
 func (m *mailbox) ask(k kind, units int64, reason error) (int64, error) {
 	r := m.newRequest(k, units)
-	r.err = reason
+	r.Err = reason
 	m.post(m.calls, r)
-	r.awaitReply()
-	defer m.spares.put(r)
-	return r.units, r.err
+	r.Call.awaitReply()
+	defer m.spares.Put(r)
+	return r.Weight, r.Err
 }
 
 // join hands over a waiter that has counted itself in the word. The channel
 // has room for all that a word can count.
 func (m *mailbox) join(r *request, ticket int, nudge bool) {
-	r.queued, r.ticket = true, uint16(ticket)
+	r.Call.queued, r.Call.ticket = true, uint16(ticket)
 	sched.Step("join")
 	m.joins <- r
 	if nudge {
@@ -123,16 +134,16 @@ func (m *mailbox) nudge() {
 func (m *mailbox) collect(r *request, replied bool) (queued bool, err error) {
 	if !replied {
 		sched.Step("poll reply")
-		replied = signalled(r.replied)
+		replied = signalled(r.Call.replied)
 	}
 	if replied {
-		queued, err = r.queued, r.err
-		m.spares.put(r)
+		queued, err = r.Call.queued, r.Err
+		m.spares.Put(r)
 		return queued, err
 	}
 	// This request is not reused: its abort may outlive the call, and would
 	// then throw out the next caller.
 	m.post(m.aborts, r)
-	r.awaitReply()
-	return r.queued, r.err
+	r.Call.awaitReply()
+	return r.Call.queued, r.Err
 }

@@ -1,54 +1,53 @@
 package actor
 
 import (
-	"time"
-
+	"github.com/permitgate/permitgate/internal/ledger"
 	"github.com/permitgate/permitgate/internal/sched"
 )
 
+// A kind says what a request asks for, and so what its Weight means.
 type kind uint8
 
 const (
-	acquire     kind = iota // units is the weight
-	try                     // units is the weight
-	release                 // units come from held
-	releaseBare             // units come from held, then from withheld
-	refill                  // units come from withheld
-	reset                   // units become available, unless negative; waiters get err
-	resize                  // units is the capacity
-	shut
+	acquire kind = iota
+	try
 	drain
+	shut
+	weigh       // the reply is a backlog
+	release     // the units; in the reply, those freed
+	releaseBare // the same
+	refill      // the same
+	reset       // the units to leave available, unless negative; waiters get Err
+	resize      // the capacity
+	resizeQueue // the bound on waiters
 )
 
 // A request is a call that waits for a reply. It gets exactly one: from the
-// actor, or from the releaser whose swap granted it.
-type request struct {
+// actor, or from the releaser whose swap granted it. Its fields carry the call
+// and then the reply, which keeps a waiter to 64 bytes.
+type request = ledger.Waiter[envelope]
+
+// An envelope is the part of a request that the ledger has no use for.
+type envelope struct {
 	replied chan struct{} // has room for the reply, so that waking never blocks
 
-	// These carry the call, and then the reply. Sharing them keeps a waiter small.
-	units  int64 // see kind; in the reply to a release, the units freed
-	err    error // a reset's error for the waiters; in the reply, the outcome
-	queued bool  // whether it has had to wait
-
-	aborted bool // the actor's alone; beside the other small fields, to fit 64 bytes
-
 	// The caller alone writes these, before it sends.
-	kind   kind
-	ticket uint16          // its place among those that joined the same epoch
 	done   <-chan struct{} // its context's
-	since  time.Duration   // on the mailbox's clock, if the gate has a max wait
+	ticket uint16          // its place among those that joined the same epoch
+	kind   kind
 
-	slot int // the actor's alone
+	queued  bool // whether it has had to wait
+	aborted bool // the actor's alone
 }
 
-func (r *request) wake() {
+func (e *envelope) wake() {
 	sched.Step("wake")
-	r.replied <- struct{}{}
+	e.replied <- struct{}{}
 }
 
-func (r *request) awaitReply() {
+func (e *envelope) awaitReply() {
 	sched.Step("await reply")
-	<-r.replied
+	<-e.replied
 }
 
 // signalled takes a value from c if one is ready, or sees that c is closed.

@@ -1,0 +1,107 @@
+package ledger
+
+// A Plan is what a ledger has decided ahead of time, so that callers can admit,
+// join and release without it. It never changes, and any goroutine may read it.
+// With only Start set, it is the plan of a gate where nobody waits or drains.
+type Plan[T any] struct {
+	Start Tally
+	Next  []Slot[T] // the waiters to grant, in this order, as each comes to fit
+
+	minWeight int64 // no waiter is lighter, in Next or behind it
+	maxBypass int
+	sheds     bool
+	shedding  bool
+	draining  bool
+}
+
+// A Position is how far callers have got with a plan.
+type Position struct {
+	Held    int64
+	Granted int // waiters woken from Next
+	Joined  int // waiters that the ledger has yet to hear of
+}
+
+// Contended reports whether anybody waits or drains.
+func (l *Ledger[T]) Contended() bool { return l.order.len > 0 || l.drains.len > 0 }
+
+// Plan fills in p, with up to limit waiters to grant. It is not for a ledger
+// with a chooser.
+func (l *Ledger[T]) Plan(p *Plan[T], limit int) {
+	o := &l.order
+	p.Start, p.Next, p.minWeight = l.Tally(), o.plannable(limit, l.Capacity), o.minWeight()
+	p.maxBypass, p.sheds, p.shedding, p.draining = o.maxBypass, o.sheds, o.rounds.shedding(), l.drains.len > 0
+}
+
+// CatchUp takes in what callers did between two positions of the latest plan.
+// Those who joined are given in the order that they did.
+//
+// Callers may still be following the plan, and reusing the waiters that they wake.
+// So this must touch no exported field of a waiter that is in the plan.
+func (l *Ledger[T]) CatchUp(p *Plan[T], from, to Position, joined []*Waiter[T]) {
+	l.Books = p.Start.Books
+	l.Held = to.Held
+	l.order.catchUp(p.Next[from.Granted:to.Granted], joined, &l.Books)
+}
+
+// Pending returns the number of waiters at a position.
+func (p *Plan[T]) Pending(at Position) int { return p.Start.Pending - at.Granted + at.Joined }
+
+// passesLeft starts afresh with each grant, which makes another waiter the first.
+func (p *Plan[T]) passesLeft(at Position) int {
+	if at.Granted > 0 {
+		return p.maxBypass
+	}
+	return p.Start.passesLeft
+}
+
+// TallyAt fills in t. Returning it instead would cost a stalled copy.
+//
+// A refusal by t is final. Any other verdict needs [Plan.Admit] or [Plan.Join].
+func (p *Plan[T]) TallyAt(at Position, t *Tally) {
+	*t = p.Start
+	t.Held, t.Pending, t.passesLeft = at.Held, p.Pending(at), p.passesLeft(at)
+	if at.Granted > 0 && at.Granted == len(p.Next) {
+		// The highest priority may have no waiter left. This errs towards an
+		// admission, which Admit leaves to the ledger wherever the rank matters.
+		t.highest = t.lowest
+	}
+}
+
+// The moves below are all that a caller may do alone. Each returns the new
+// position, or false if the call needs the ledger.
+
+// Admit lets in a newcomer that Judge has admitted, unless it has to be counted
+// as a pass or towards a round.
+func (p *Plan[T]) Admit(at Position, weight int64) (Position, bool) {
+	at.Held += weight
+	return at, p.Pending(at) == 0 || p.maxBypass == unbounded && !p.sheds
+}
+
+// Join counts a newcomer that Judge has left to wait. Other callers cannot see
+// its weight or its priority, so these must be within what they assume.
+func (p *Plan[T]) Join(at Position, weight int64, priority int8) (Position, bool) {
+	pending := p.Pending(at)
+	unremarkable := weight >= p.minWeight && p.Start.lowest <= priority && priority <= p.Start.highest
+	putsOut := pending >= p.Start.QueueCapacity
+	restartsRounds := p.sheds && pending == 0
+	at.Joined++
+	return at, p.Start.Pending > 0 && unremarkable && !putsOut && !restartsRounds
+}
+
+// Release returns units that are held, and grants from Next. It needs the ledger
+// if any other waiter might now be served. It always does while the gate sheds:
+// who is first then depends on what was available as each waiter joined.
+func (p *Plan[T]) Release(at Position, units int64) (Position, bool) {
+	at.Held -= units
+	ceiling := p.Start.Ceiling()
+	for at.Granted < len(p.Next) && p.Next[at.Granted].Weight <= ceiling-at.Held {
+		at.Held += p.Next[at.Granted].Weight
+		at.Granted++
+	}
+	if p.Pending(at) == 0 {
+		return at, !p.draining || at.Held > 0
+	}
+	nobodyFits := ceiling-at.Held < p.minWeight
+	firstBlocks := at.Granted < len(p.Next) && p.passesLeft(at) == 0
+	return at, (nobodyFits || firstBlocks) && !p.shedding
+}

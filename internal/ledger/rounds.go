@@ -1,0 +1,53 @@
+package ledger
+
+// How many rounds each stage of shedding takes. docs/overload.md shows what
+// they achieve.
+const (
+	roundsInOrder = 10 // a queue that empties within these was only a burst
+	roundsOfGrace = 64 // for those who joined before the gate began to shed
+
+	// Those who join later get two rounds. A tiny gate gives more, or two
+	// arrivals in a row would be enough to shed a caller.
+	roundsOfPatience = 2
+	unitsOfPatience  = 6
+)
+
+// rounds is how long the queue has stood. A round ends each time that the gate
+// has admitted its capacity, which a full gate does once in a mean hold. So
+// shedding suits any time scale, and needs no clock.
+type rounds struct {
+	ended  int64
+	served int64 // units admitted in the current round
+}
+
+func (r *rounds) shedding() bool { return r.ended >= roundsInOrder }
+
+// count adds an admission, and reports whether it ends a round.
+func (r *rounds) count(weight, capacity int64) bool {
+	left := max(0, capacity-r.served)
+	if weight < left {
+		r.served += weight
+		return false
+	}
+	r.served = weight - left
+	r.ended++
+	return true
+}
+
+// A stamp is when a waiter joined.
+type stamp struct {
+	late  bool  // the gate was shedding already
+	round uint8 // wraps, which a late waiter never stays long enough to notice
+}
+
+func (r *rounds) stamp() stamp { return stamp{r.shedding(), uint8(r.ended)} }
+
+func (r *rounds) graceIsOver() bool { return r.ended >= roundsOfGrace }
+
+// overdue reports whether a waiter is to be shed, now that a round has ended.
+func (r *rounds) overdue(joined stamp, capacity int64) bool {
+	if !joined.late {
+		return r.graceIsOver()
+	}
+	return int64(uint8(r.ended)-joined.round) >= max(roundsOfPatience, unitsOfPatience/capacity)
+}

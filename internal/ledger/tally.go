@@ -1,0 +1,72 @@
+package ledger
+
+import (
+	"cmp"
+
+	"github.com/permitgate/permitgate/internal/refusal"
+)
+
+// Books are a gate's units and limits.
+type Books struct {
+	Capacity      int64
+	Held          int64 // at least 0; above Capacity only after a shrink
+	Withheld      int64 // at least 0, at most room()
+	MaxWeight     int64 // 0 for the capacity of the moment
+	QueueCapacity int
+	Closed        bool
+}
+
+// Ceiling is the most that callers can be admitted up to.
+func (b *Books) Ceiling() int64 { return b.Capacity - b.Withheld }
+
+// Available is negative only after a shrink.
+func (b *Books) Available() int64 { return b.Ceiling() - b.Held }
+
+// Heaviest is the greatest weight that is not refused out of hand.
+func (b *Books) Heaviest() int64 { return cmp.Or(b.MaxWeight, b.Capacity) }
+
+// room is the most that the gate can withhold.
+func (b *Books) room() int64 { return max(0, b.Capacity-b.Held) }
+
+// outweighs is the refusal for a weight above Heaviest. A gate resized to 0 is
+// switched off, which is no fault of the caller's.
+func (b *Books) outweighs(weight int64, tooHeavy func(weight, limit int64) error) error {
+	if b.Heaviest() == 0 {
+		return refusal.ErrUnavailable
+	}
+	return tooHeavy(weight, b.Heaviest())
+}
+
+// A Tally is all that a newcomer is judged by: the books, and the queue without
+// its waiters' identities. With only Books set, nobody waits.
+type Tally struct {
+	Books
+	Pending int
+
+	// These mean something only while somebody waits.
+	passesLeft      int  // admissions that may still pass the first waiter
+	highest, lowest int8 // priorities
+}
+
+// Idle reports whether nothing is held and nobody waits.
+func (t *Tally) Idle() bool { return t.Held == 0 && t.Pending == 0 }
+
+// Judge is rule 4. A newcomer is admitted, or refused with an error, or else it
+// waits; if the queue is full, in the place of a lower priority.
+func (t *Tally) Judge(weight int64, priority int8, mayWait bool) (admitted bool, err error) {
+	switch {
+	case t.Closed:
+		return false, refusal.ErrClosed
+	case weight > t.Heaviest():
+		return false, t.outweighs(weight, refusal.TooHeavy)
+	case weight <= t.Available() && (t.Pending == 0 || t.passesLeft > 0 || priority > t.highest):
+		return true, nil
+	case !mayWait:
+		return false, refusal.ErrUnavailable
+	case t.full() && (t.Pending == 0 || priority <= t.lowest):
+		return false, refusal.ErrQueueFull
+	}
+	return false, nil
+}
+
+func (t *Tally) full() bool { return t.Pending >= t.QueueCapacity }
