@@ -2,11 +2,12 @@ package twopc
 
 import (
 	"fmt"
-	"sync"
+	"maps"
 	"time"
 
 	"github.com/permitgate/permitgate"
 	"github.com/permitgate/permitgate/internal/refusal"
+	"github.com/permitgate/permitgate/internal/sched"
 	"github.com/permitgate/permitgate/internal/setting"
 )
 
@@ -23,10 +24,14 @@ var ErrDuplicateID = refusal.ErrDuplicateID
 type Budget struct {
 	observers *observers // called only while mu is not held
 
-	mu       sync.Mutex
+	mu       sched.Mutex
 	capacity int64            // at least 1
 	slots    map[string]*slot // above capacity only by Adopt or Resize
+	peak     int              // the most entries that this map has had
 }
+
+// smallMap is a number of entries up to which a map is not worth shrinking.
+const smallMap = 64
 
 // A slot is immutable. Its address tells it from a later one with the same id.
 type slot struct {
@@ -116,13 +121,23 @@ func (b *Budget) release(id string, only *slot) bool {
 	s := b.slots[id]
 	found := s != nil && (only == nil || s == only)
 	if found {
-		delete(b.slots, id)
+		b.remove(id)
 	}
 	b.mu.Unlock()
 	if found && b.observers != nil {
 		b.observers.Released(permitgate.ReleaseEvent{Weight: 1, Hold: time.Since(s.since)})
 	}
 	return found
+}
+
+// remove needs mu. A map keeps the size of its peak, and so does its clone, so
+// one that has mostly emptied is built anew.
+func (b *Budget) remove(id string) {
+	b.peak = max(b.peak, len(b.slots))
+	delete(b.slots, id)
+	if b.peak > smallMap && len(b.slots) <= b.peak/4 {
+		b.slots, b.peak = maps.Collect(maps.All(b.slots)), len(b.slots)
+	}
 }
 
 // Resize changes the capacity. It revokes nothing: after a shrink, admissions

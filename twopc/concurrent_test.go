@@ -49,6 +49,27 @@ func TestEveryRaceHasExactlyOneWinner(t *testing.T) {
 	wantState(t, b, 200, 10)
 }
 
+// A budget that let go of its lock between the check and the insert would give
+// one slot, or one id, to two callers.
+func TestCallersThatKeepRacingNeverShareASlotOrAnID(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(8)) // so that threads are preempted anywhere
+	for capacity, idOf := range map[int64]func(string) string{
+		1: func(caller string) string { return caller },
+		8: func(string) string { return "same" },
+	} {
+		b := newBudget(t, capacity)
+		winners(8, func(caller string) bool {
+			for range 10_000 {
+				if id := idOf(caller); b.Admit(id) == nil && (b.Snapshot().Outstanding != 1 || !b.Release(id)) {
+					t.Errorf("capacity %d: %q was not alone in its slot", capacity, id)
+					break
+				}
+			}
+			return true
+		})
+	}
+}
+
 func TestConcurrentCallersNeverExceedTheCapacityWhileItChanges(t *testing.T) {
 	const largest = 4
 	var holders, admitted, observed atomic.Int64
