@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/internal/observe"
 )
 
 // A Snapshot is a gate's state at one instant.
@@ -24,6 +25,9 @@ func (g *Gate) Snapshot() Snapshot {
 	s := g.settle()
 	return Snapshot{Snapshot: s, Lent: s.Capacity - g.capacity, Ceiling: g.ceiling}
 }
+
+// Holders lists the permits held, oldest first, or nothing without [WithTracking].
+func (g *Gate) Holders() []permitgate.Holder { return observe.Holders[permitgate.Holder](g.watcher) }
 
 // Reset fails every waiter as [permitgate.Gate.Reset] does, and takes back the
 // lent units that are not held. [permitgate.WithAvailable] counts against the

@@ -2,52 +2,50 @@ package backpressure
 
 import (
 	"context"
-	"errors"
-	"sync"
-	"sync/atomic"
-	"time"
 
 	"github.com/permitgate/permitgate"
-	"github.com/permitgate/permitgate/internal/refusal"
+	"github.com/permitgate/permitgate/internal/observe"
+	"github.com/permitgate/permitgate/internal/sched"
 )
 
 // A Gate hands permits to producers, and refills while they wait. Make one with
 // [New], and do not copy it. All methods are safe from any goroutine.
 //
-// Waiters are served strictly in arrival order, and nobody passes them. That is
-// what lets small refills add up for a heavy waiter.
+// Waiters are served strictly in arrival order, whatever their priority, and
+// nobody passes them. That is what lets small refills add up for a heavy waiter.
 //
-// A gate owns a goroutine and a timer only while producers wait, and needs no
-// Close.
+// A gate owns a goroutine only while producers wait, and a timer only while a
+// refill could also add something. It needs no Close.
 type Gate struct {
 	// inner has the queue and all the counts. A loan is nothing but its capacity
 	// above the configured one, so no second figure can disagree with it.
 	inner *permitgate.Gate
 	config
+	watcher *observe.Watcher // nil without observers and tracking
 
 	// lending is set before inner grows, and cleared after it has shrunk back.
 	// Calls that find it clear leave mu alone. It is written under mu.
-	lending atomic.Bool
+	lending flag
 
-	mu        sync.Mutex    // held to resize inner, and for the fields below
-	waiting   int           // calls in wait: all of inner's waiters, and any on their way in or out
-	timer     *time.Timer   // runs exactly while waiting > 0
-	due       time.Time     // the next refill, while the timer runs
-	remaining time.Duration // until the next refill, while it does not
+	mu      sched.Mutex // held to resize inner, and for the fields below
+	waiting int         // calls in wait: all of inner's waiters, and any on their way in or out
+	pace    pace        // brought up to date by each settle
 }
 
 // New returns a gate, by default of capacity 100. A bad option gives an error
 // that matches [permitgate.ErrInvalidConfig].
 func New(opts ...Option) (*Gate, error) {
-	c, innerOptions, err := configure(opts)
+	s, err := configure(opts)
 	if err != nil {
 		return nil, err
 	}
-	inner, err := permitgate.New(c.capacity, innerOptions...)
+	inner, err := permitgate.New(s.capacity, s.inner...)
 	if err != nil {
 		return nil, err
 	}
-	return &Gate{inner: inner, config: c, remaining: c.interval}, nil
+	g := &Gate{inner: inner, config: s.config, watcher: s.watched.Watcher}
+	g.pace = pace{interval: s.interval, left: s.interval, beat: g.refill}
+	return g, nil
 }
 
 // As in the root package, each method that returns a permit makes it, and must
@@ -84,76 +82,11 @@ func (g *Gate) Do(ctx context.Context, fn func(context.Context) error) error {
 // DoN calls fn with weight units held, and releases them however fn ends. It
 // returns fn's error, or that of [Gate.AcquireN] without calling fn.
 func (g *Gate) DoN(ctx context.Context, weight int64, fn func(context.Context) error) error {
-	permit, err := g.AcquireN(ctx, weight)
+	r := permitgate.Request{Weight: weight}
+	token, err := g.admit(ctx, r)
 	if err != nil {
 		return err
 	}
-	defer permit.Release()
+	defer (*owner)(g).Finish(r, token, nil)
 	return fn(ctx)
-}
-
-func (g *Gate) acquire(ctx context.Context, weight int64, p *Permit) (*Permit, error) {
-	start := g.now()
-	err := ctx.Err()
-	if err == nil || weight < 1 { // an invalid weight outranks an ended context
-		err = g.take(weight)
-		if errors.Is(err, permitgate.ErrUnavailable) {
-			err = g.wait(ctx, weight)
-		}
-	}
-	return g.conclude(p, weight, start, err)
-}
-
-func (g *Gate) try(weight int64, p *Permit) (*Permit, error) {
-	start := g.now()
-	return g.conclude(p, weight, start, g.take(weight))
-}
-
-// take admits a newcomer within the configured capacity, or refuses it. Here
-// and in wait inner's permit is dropped, since holding on to it would cost an
-// allocation: give returns the units bare.
-func (g *Gate) take(weight int64) error {
-	if weight > g.capacity {
-		if g.inner.Snapshot().Closed {
-			return permitgate.ErrClosed
-		}
-		return refusal.TooHeavy(weight, g.capacity)
-	}
-	if !g.lending.Load() {
-		if _, err := g.inner.TryAcquireN(weight); err != nil || !g.lending.Load() {
-			return err
-		}
-		// A refill came in between, so these may be units lent for the waiters.
-		g.inner.Release(weight)
-	}
-
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	// During a loan either producers wait or every unit is held. To try anyway
-	// could catch a lent unit between its release and its taking back.
-	if s := g.settle(); s.Capacity > g.capacity && !s.Closed && weight >= 1 {
-		return permitgate.ErrUnavailable
-	}
-	_, err := g.inner.TryAcquireN(weight)
-	return err
-}
-
-// wait queues a producer. It is counted before it joins the queue and until
-// after it has left, so nobody is ever queued without the timer running.
-func (g *Gate) wait(ctx context.Context, weight int64) error {
-	g.arrive()
-	defer g.depart()
-	_, err := g.inner.AcquireN(ctx, weight)
-	return err
-}
-
-// give returns units. It reads lending afterwards: read before, it could miss a
-// refill that came in between, and leave the loan out for good.
-func (g *Gate) give(weight int64) {
-	g.inner.Release(weight)
-	if g.lending.Load() {
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		g.settle()
-	}
 }

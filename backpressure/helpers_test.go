@@ -111,8 +111,8 @@ func wantNoTimer(t reporter, g *Gate) {
 	t.Helper()
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.timer != nil && g.timer.Stop() {
-		t.Fatalf("the timer runs although nobody waits")
+	if g.pace.timer != nil && g.pace.timer.Stop() {
+		t.Fatalf("the timer runs although no refill can come of it")
 	}
 }
 

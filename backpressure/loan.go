@@ -1,6 +1,24 @@
 package backpressure
 
-import "github.com/permitgate/permitgate"
+import (
+	"sync/atomic"
+
+	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/internal/sched"
+)
+
+// A flag is an atomic.Bool that the interleaving explorer can see.
+type flag struct{ value atomic.Bool }
+
+func (f *flag) Load() bool {
+	sched.Step("load lending")
+	return f.value.Load()
+}
+
+func (f *flag) Store(value bool) {
+	sched.Step("store lending")
+	f.value.Store(value)
+}
 
 // lend raises the capacity from what it is now, as far as the ceiling allows.
 // The caller holds mu, and settles afterwards.
@@ -11,8 +29,8 @@ func (g *Gate) lend(capacity, units int64) {
 	}
 }
 
-// settle takes back the lent units that nobody holds or waits for, and returns
-// the state that results. The caller holds mu.
+// settle takes back the lent units that nobody holds or waits for, brings the
+// pace up to date, and returns the state that results. The caller holds mu.
 //
 // Whatever can end the need for a loan is followed by a settle: a release, a
 // waiter's leaving, a refill. In the gap between the two the units are free in
@@ -28,9 +46,10 @@ func (g *Gate) settle() permitgate.Snapshot {
 		// it is enough to report the loan as taken back.
 		if want == s.Capacity || s.Closed {
 			s.Capacity, s.Available = want, want-s.Active
-			if lending := want > g.capacity; lending != g.lending.Load() {
+			if lending := want > g.capacity; lending != g.lending.value.Load() { // only holders of mu write it
 				g.lending.Store(lending)
 			}
+			g.keepPace(s)
 			return s
 		}
 		// Look again: since the snapshot, holders may have released, or a producer

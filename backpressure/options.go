@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/internal/engine"
 	"github.com/permitgate/permitgate/internal/setting"
 )
 
@@ -13,32 +14,35 @@ import (
 type Option func(*settings) error
 
 type config struct {
-	capacity  int64
-	ceiling   int64 // at least capacity
-	amount    int64
-	interval  time.Duration
-	observers *observers
+	capacity int64
+	ceiling  int64 // at least capacity
+	amount   int64
 }
 
 type settings struct {
 	config
-	inner []permitgate.Option // validated by the inner gate, which has the same names for them
+	interval time.Duration
+	inner    []permitgate.Option // validated by the inner gate, which has the same names for them
+	// Only the Watcher of this is used. On the inner gate it would see an acquire
+	// that has to wait as a refused try too, and would miss refusals and releases.
+	watched engine.Config
 }
 
-func configure(opts []Option) (config, []permitgate.Option, error) {
+func configure(opts []Option) (settings, error) {
 	s := settings{
-		config: config{capacity: 100, interval: 200 * time.Millisecond},
-		inner:  []permitgate.Option{permitgate.WithQueueCapacity(1000), permitgate.WithMaxBypass(0)},
+		config:   config{capacity: 100},
+		interval: 200 * time.Millisecond,
+		inner:    []permitgate.Option{permitgate.WithQueueCapacity(1000), permitgate.WithMaxBypass(0)},
 	}
 	if err := setting.Apply(&s, opts); err != nil {
-		return config{}, nil, err
+		return settings{}, err
 	}
 	s.amount = cmp.Or(s.amount, tenth(s.capacity))
 	s.ceiling = cmp.Or(s.ceiling, saturatingAdd(s.capacity, s.capacity))
 	if s.ceiling < s.capacity {
-		return config{}, nil, setting.Invalid("WithCeiling must be at least the capacity, %d, got %d", s.capacity, s.ceiling)
+		return settings{}, setting.Invalid("WithCeiling must be at least the capacity, %d, got %d", s.capacity, s.ceiling)
 	}
-	return s.config, s.inner, nil
+	return s, nil
 }
 
 // WithCapacity sets the units that can be held without a loan, which is also
@@ -103,10 +107,23 @@ func WithMaxWait(d time.Duration) Option {
 // WithObserver adds an observer, which is told of each call and each release
 // once, as on a [permitgate.Gate]. Several are called in the order given.
 func WithObserver(o permitgate.Observer) Option {
-	return func(s *settings) error {
-		s.observers = s.observers.With(observers(o))
-		return nil
-	}
+	return watch(permitgate.WithObserver(o))
+}
+
+// WithTracking records who takes each permit, for [Gate.Holders] and the pprof
+// profile, as [permitgate.WithTracking] does.
+func WithTracking() Option {
+	return watch(permitgate.WithTracking())
+}
+
+// WithLongHold reports each permit that has been held for d, as
+// [permitgate.WithLongHold] does. It implies [WithTracking].
+func WithLongHold(d time.Duration, report func(permitgate.Holder)) Option {
+	return watch(permitgate.WithLongHold(d, report))
+}
+
+func watch(opt permitgate.Option) Option {
+	return func(s *settings) error { return engine.Read(&s.watched, []permitgate.Option{opt}) }
 }
 
 func passOn(opt permitgate.Option) Option {

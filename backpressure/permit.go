@@ -1,19 +1,17 @@
 package backpressure
 
 import (
-	"time"
-
-	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/internal/observe"
 	"github.com/permitgate/permitgate/internal/once"
 )
 
 // A Permit is the right to some of a gate's units. A producer can pass it on to
 // the consumer that is to release it. Do not copy it.
 type Permit struct {
-	gate     *Gate
-	weight   int64
-	admitted time.Duration // on the observers' clock
-	release  once.Release
+	gate    *Gate
+	weight  int64
+	token   int64 // the watcher's
+	release once.Release
 }
 
 // Release returns the permit's units once, however often and from however many
@@ -30,7 +28,7 @@ func (p *Permit) Release() {
 	g := p.gate
 	g.give(p.weight)
 	p.release.End()
-	if g.observers != nil {
-		g.observers.Released(permitgate.ReleaseEvent{Weight: p.weight, Hold: g.now() - p.admitted})
+	if g.watcher != nil {
+		g.watcher.Released(observe.Call{Weight: p.weight}, p.token)
 	}
 }

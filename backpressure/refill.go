@@ -3,43 +3,20 @@ package backpressure
 import (
 	"math"
 	"time"
+
+	"github.com/permitgate/permitgate"
 )
 
-// arrive counts a producer that is about to wait. The first starts the timer.
-func (g *Gate) arrive() {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.settleLoan()
-	if g.waiting++; g.waiting == 1 {
-		g.schedule(g.remaining)
-	}
-}
-
-// depart undoes arrive. The last producer pauses the timer. If it started
-// afresh, a producer that waits all the time, but never for a whole interval at
-// once, would get no refill.
-func (g *Gate) depart() {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.settleLoan()
-	if g.waiting--; g.waiting == 0 {
-		g.timer.Stop()
-		g.remaining = max(0, time.Until(g.due))
-	}
-}
-
-func (g *Gate) settleLoan() {
-	if g.lending.Load() {
-		g.settle()
-	}
-}
-
-func (g *Gate) schedule(d time.Duration) {
-	g.due = time.Now().Add(d)
-	if g.timer == nil {
-		g.timer = time.AfterFunc(d, g.refill)
-	} else {
-		g.timer.Reset(d)
+// keepPace runs the timer only while a refill is wanted and could add something.
+// The caller holds mu.
+func (g *Gate) keepPace(s permitgate.Snapshot) {
+	switch {
+	case g.waiting == 0:
+		g.pace.set(paused)
+	case s.Withheld == 0 && s.Capacity == g.ceiling:
+		g.pace.set(silent)
+	default:
+		g.pace.set(beating)
 	}
 }
 
@@ -47,18 +24,16 @@ func (g *Gate) schedule(d time.Duration) {
 func (g *Gate) refill() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	// While this call waited for mu, the timer may have been stopped, or stopped
-	// and started again for a producer that has only just arrived.
-	if g.waiting == 0 || time.Now().Before(g.due) {
+	s := g.settle()
+	if !g.pace.isDue() {
 		return
 	}
-	s := g.settle()
 	if s.Pending == 0 {
 		// A producer is on its way in or out, so the refill is still owed.
-		g.schedule(min(g.interval, 10*time.Microsecond))
+		g.pace.schedule(min(g.pace.interval, 10*time.Microsecond))
 		return
 	}
-	g.schedule(g.interval)
+	g.pace.schedule(g.pace.interval)
 	units := saturatingAdd(g.amount, tenth(int64(s.Pending)))
 	g.inner.Refill(units)
 	g.lend(s.Capacity, units-s.Withheld)

@@ -89,6 +89,38 @@ func TestNothingIsRefilledAndNoTimerRunsWhileNobodyWaits(t *testing.T) {
 	})
 }
 
+func TestNoTimerRunsWhileARefillCouldAddNothing(t *testing.T) {
+	for _, ceiling := range []int64{2, 4} {
+		synctest.Test(t, func(t *testing.T) {
+			g := newGate(t, WithCapacity(2), WithCeiling(ceiling), WithInitialTokens(0))
+			for range ceiling + 1 {
+				produce(t.Context(), g, 1)
+			}
+			pass(2 * interval)
+			wantCounts(t, g, counts{active: ceiling, lent: ceiling - 2, pending: 1})
+			wantNoTimer(t, g)
+		})
+	}
+}
+
+func TestRefillsResumeInStepAfterATimeAtTheCeiling(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newGate(t, WithCapacity(1))
+		hold(t, g, 1)
+		borrower, blocked := produce(t.Context(), g, 1), produce(t.Context(), g, 1)
+		pass(10*interval + interval/4)
+		blocked.cancel()
+		blocked.want(t, context.Canceled)
+		borrower.permit.Release()
+
+		next := produce(t.Context(), g, 1)
+		pass(interval*3/4 - 1)
+		next.want(t, errWaiting)
+		pass(1)
+		next.want(t, nil)
+	})
+}
+
 func TestSeparateWaitsAddUpToAnIntervalAndIdleTimeDoesNot(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := newGate(t, WithInitialTokens(0))
@@ -125,8 +157,8 @@ func TestAProducerThatIsAlwaysServedWithinAnIntervalStillRampsUp(t *testing.T) {
 func TestARefillThatFallsDueJustBeforeAProducerJoinsIsNotLost(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := newGate(t, WithInitialTokens(0))
-		g.arrive() // as a producer that stalls before it joins the queue
-		defer g.depart()
+		g.countWaiting(+1) // as a producer that stalls before it joins the queue
+		defer g.countWaiting(-1)
 		pass(interval)
 		p := produce(t.Context(), g, 1)
 		pass(time.Millisecond)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/internal/observe"
 	"github.com/permitgate/permitgate/internal/refusal"
 	"github.com/permitgate/permitgate/internal/sched"
 	"github.com/permitgate/permitgate/internal/setting"
@@ -22,7 +23,7 @@ var ErrDuplicateID = refusal.ErrDuplicateID
 // Any string is an id. All methods are safe from any goroutine. A budget owns no
 // goroutine and needs no closing.
 type Budget struct {
-	observers *observers // called only while mu is not held
+	watcher *observe.Watcher // nil without observers; called only while mu is not held
 
 	mu       sched.Mutex
 	capacity int64            // at least 1
@@ -51,7 +52,7 @@ func New(capacity int64, opts ...Option) (*Budget, error) {
 	if err := setting.Apply(&c, opts); err != nil {
 		return nil, err
 	}
-	b.observers = c.observers
+	b.watcher = c.watched.Watcher
 	return b, nil
 }
 
@@ -65,8 +66,8 @@ func New(capacity int64, opts ...Option) (*Budget, error) {
 func (b *Budget) Admit(id string) error {
 	s, err := b.admit(id)
 	if err != nil {
-		if b.observers != nil {
-			b.observers.Refused(permitgate.RefuseEvent{Weight: 1, Err: err})
+		if b.watcher != nil {
+			b.watcher.Refused(oneSlot, 0, err)
 		}
 		return err
 	}
@@ -124,8 +125,8 @@ func (b *Budget) release(id string, only *slot) bool {
 		b.remove(id)
 	}
 	b.mu.Unlock()
-	if found && b.observers != nil {
-		b.observers.Released(permitgate.ReleaseEvent{Weight: 1, Hold: time.Since(s.since)})
+	if found && b.watcher != nil {
+		b.watcher.TellReleased(oneSlot, time.Since(s.since))
 	}
 	return found
 }

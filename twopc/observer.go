@@ -2,6 +2,7 @@ package twopc
 
 import (
 	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/internal/engine"
 	"github.com/permitgate/permitgate/internal/observe"
 )
 
@@ -9,7 +10,7 @@ import (
 type Option func(*config) error
 
 type config struct {
-	observers *observers
+	watched engine.Config // only its Watcher is used
 }
 
 // WithObserver adds an observer. Several are called in the order given.
@@ -25,16 +26,15 @@ type config struct {
 // transaction is prepared already.
 func WithObserver(o permitgate.Observer) Option {
 	return func(c *config) error {
-		c.observers = c.observers.With(observers(o))
-		return nil
+		return engine.Read(&c.watched, []permitgate.Option{permitgate.WithObserver(o)})
 	}
 }
 
-type observers = observe.Set[permitgate.AdmitEvent, permitgate.RefuseEvent, permitgate.ReleaseEvent]
+var oneSlot = observe.Call{Weight: 1}
 
 // announce reports a slot just taken, and calls undo if an observer does not return.
 func (b *Budget) announce(undo func()) {
-	if b.observers != nil {
-		b.observers.Admitted(permitgate.AdmitEvent{Weight: 1}, undo)
+	if b.watcher != nil {
+		b.watcher.TellAdmitted(oneSlot, 0, undo)
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/permitgate/permitgate"
 )
 
 // A Snapshot is a budget's state at one instant.
@@ -17,6 +19,12 @@ func (b *Budget) Snapshot() Snapshot {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return Snapshot{Capacity: b.capacity, Outstanding: int64(len(b.slots))}
+}
+
+// Levels makes a budget a [permitgate.Leveler]. Active is the slots taken.
+func (b *Budget) Levels() permitgate.Levels {
+	s := b.Snapshot()
+	return permitgate.Levels{Capacity: s.Capacity, Active: s.Outstanding}
 }
 
 // A Slot describes one outstanding transaction.

@@ -95,19 +95,34 @@ func (w *Watcher) Admitted(c Call, wait time.Duration, giveBack func()) (token i
 		profile().Add(r, skip+own)
 		token = w.list(r)
 	}
+	w.TellAdmitted(c, wait, func() {
+		giveBack()
+		w.Released(c, token)
+	})
+	return token
+}
+
+// TellAdmitted only tells the observers, and calls undo if one does not return.
+// With TellReleased, it is for a limiter that keeps its own list of holders.
+func (w *Watcher) TellAdmitted(c Call, wait time.Duration, undo func()) {
 	if w.onAdmit == nil {
-		return token
+		return
 	}
 	reported := false
 	defer func() {
 		if !reported {
-			giveBack()
-			w.Released(c, token)
+			undo()
 		}
 	}()
 	w.onAdmit(c.event(wait))
 	reported = true
-	return token
+}
+
+// TellReleased only tells the observers.
+func (w *Watcher) TellReleased(c Call, hold time.Duration) {
+	if w.onRelease != nil {
+		w.onRelease(c.event(hold))
+	}
 }
 
 // Refused reports a refusal.

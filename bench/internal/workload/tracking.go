@@ -11,22 +11,32 @@ import (
 
 func init() { register(tracking) }
 
-// tracking sets a tracked call against three captures of its caller's stack: at
-// the top of a goroutine, and about as deep as a handler behind some middleware.
+// tracking sets a tracked call against three stack captures, at the top of a
+// goroutine and about as deep as a handler behind some middleware. A capture
+// costs by the frame, so it matters whether it starts in the gate, as one that
+// sees every admission must, or in the caller.
 func tracking() []Workload {
 	return []Workload{trackedAt(0), trackedAt(20)}
 }
 
 func trackedAt(depth int) Workload {
 	longHold := permitgate.WithLongHold(time.Hour, func(permitgate.Holder) {})
+	var kept []uintptr // on the heap, where anything that tracks has to keep it
+	capturing := permitgate.Observer{OnAdmit: func(permitgate.AdmitEvent) {
+		for range 3 {
+			kept = make([]uintptr, 32)
+			expect(runtime.Callers(1, kept) > depth)
+		}
+	}}
 	return Workload{
-		Name: fmt.Sprint("tracked-depth-", depth), Ops: 20_000,
+		Name: fmt.Sprint("tracked-depth-", depth), Ops: 10_000,
 		Sides: []Side{
 			{"tracking", trackedPairs(depth, permitgate.WithTracking())},
 			{"long-hold", trackedPairs(depth, longHold)},
-			{"three-captures", threeCaptures(depth)},
+			{"3-in-gate", trackedPairs(depth, permitgate.WithObserver(capturing))},
+			{"3-in-caller", threeCaptures(depth)},
 		},
-		Comparisons: []Comparison{{"tracking", "three-captures", 1}, {"long-hold", "three-captures", 0}},
+		Comparisons: []Comparison{{"tracking", "3-in-gate", 1}, {"long-hold", "3-in-gate", 1}, {"tracking", "3-in-caller", 0}},
 	}
 }
 
@@ -46,7 +56,6 @@ func trackedPairs(depth int, opt permitgate.Option) func(int) Sample {
 	}
 }
 
-// threeCaptures keeps each stack on the heap, as anything that tracks has to.
 func threeCaptures(depth int) func(int) Sample {
 	return func(ops int) Sample {
 		var kept []uintptr
