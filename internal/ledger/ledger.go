@@ -24,7 +24,6 @@ type Waiter[T any] struct {
 // A Ledger is one gate's books and queue. After each of its methods no waiter
 // could be granted. Make one with [New].
 type Ledger[T any] struct {
-	// Books may be written directly while nobody waits or drains.
 	Books
 	// Decided gains each call as it ends, in order. The actor empties it.
 	Decided []*Waiter[T]
@@ -69,14 +68,14 @@ func (l *Ledger[T]) Acquire(w *Waiter[T], mayWait bool) (queued bool) {
 			l.dismiss(l.order.last(), refusal.ErrQueueFull)
 		}
 	}
-	l.serve()
+	l.Serve()
 	return queued
 }
 
 // Drain decides on w as soon as nothing is held and nobody waits (rule 13).
 func (l *Ledger[T]) Drain(w *Waiter[T]) {
 	l.drains.push(w)
-	l.serve()
+	l.Serve()
 }
 
 // Leave ends a wait or a drain with err (rule 7). It does nothing to a call that
@@ -85,7 +84,7 @@ func (l *Ledger[T]) Leave(w *Waiter[T], err error) {
 	switch {
 	case l.order.contains(w):
 		l.dismiss(w, err)
-		l.serve()
+		l.Serve()
 	case l.drains.contains(w):
 		l.drains.remove(w)
 		l.Decide(w, err)
@@ -121,7 +120,7 @@ func (l *Ledger[T]) free(held, withheld int64) (freed int64) {
 	before := l.Available()
 	l.Held -= min(held, l.Held)
 	l.Withheld -= min(withheld, l.Withheld)
-	l.serve()
+	l.Serve()
 	return max(0, l.Available()-before)
 }
 
@@ -137,7 +136,7 @@ func (l *Ledger[T]) Reset(reason error, available int64) error {
 	for l.order.len > 0 {
 		l.dismiss(l.order.lines[0].oldest(), reason)
 	}
-	l.serve()
+	l.Serve()
 	return nil
 }
 
@@ -154,7 +153,7 @@ func (l *Ledger[T]) Resize(capacity int64) error {
 		l.order.remove(w, false)
 		w.Err = l.outweighs(w.Weight, refusal.Shrunk)
 	}
-	l.serve()
+	l.Serve()
 	return nil
 }
 
@@ -189,8 +188,9 @@ func (l *Ledger[T]) Trim() (slots int) {
 	return slots
 }
 
-// serve follows every change: it grants to the waiters, then ends the drains.
-func (l *Ledger[T]) serve() {
+// Serve grants to the waiters, then ends the drains. The methods above end with
+// it, and so must an actor that has written the Books.
+func (l *Ledger[T]) Serve() {
 	for w := l.order.next(l.Available()); w != nil; w = l.order.next(l.Available()) {
 		l.admit(w, true)
 	}
