@@ -2,8 +2,10 @@ package permitgate_test
 
 import (
 	"context"
+	"errors"
 	"math"
 	"runtime"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -40,6 +42,15 @@ func TestIdleGateTakesAtMost512BytesOfMemory(t *testing.T) {
 		{"reset", 4, func(t *testing.T, g *permitgate.Gate) { must(t, g.Reset(permitgate.WithAvailable(1))) }},
 		{"closed", 4, func(_ *testing.T, g *permitgate.Gate) { g.Close() }},
 		{"once contended", 1, func(t *testing.T, g *permitgate.Gate) { burst(t, g, 2) }},
+		{"once contended at several priorities", 1, func(t *testing.T, g *permitgate.Gate) {
+			p := hold(t, g, 1)
+			for _, priority := range []permitgate.Priority{low, normal, high} {
+				go func() { _, _ = g.Enter(context.Background(), permitgate.Request{Priority: priority}) }()
+			}
+			synctest.Wait()
+			must(t, g.Reset())
+			p.Release()
+		}},
 	} {
 		inBubble(t, c.name, func(t *testing.T) {
 			gates := make([]*permitgate.Gate, 500)
@@ -159,5 +170,66 @@ func TestOneContextForManyWaitsBuildsUpNoMemory(t *testing.T) {
 		synctest.Wait()
 		wantAtMost(t, "bytes kept", heaptest.Live()-before, smallCache)
 		wantCounts(t, g, counts{available: 1})
+	})
+}
+
+func TestACrowdOfEveryPriorityKeepsNoMemoryWhileOneWaiterStays(t *testing.T) {
+	for name, disperse := range map[string]func(g *permitgate.Gate, cancel func()){
+		"served":    func(g *permitgate.Gate, _ func()) { g.Release(1) },
+		"cancelled": func(_ *permitgate.Gate, cancel func()) { cancel() },
+	} {
+		inBubble(t, name, func(t *testing.T) {
+			waiters := crowd() / 4 // of which the full queue refuses or puts out half
+			g := newGate(t, 2, permitgate.WithMaxWait(time.Hour), permitgate.WithQueueCapacity(waiters/2))
+			hold(t, g, 1)
+			hold(t, g, 1)
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			for i := range waiters {
+				go func() {
+					_ = permitgate.Run(ctx, g, permitgate.Request{Priority: permitgate.Priority(i)}, func(context.Context) error { return nil })
+				}()
+			}
+			synctest.Wait()
+			enqueueAt(t, g, 2, permitgate.PriorityCritical)
+			disperse(g, cancel)
+			synctest.Wait()
+			wantEqual(t, "Pending", g.Pending(), 1)
+
+			busy := heaptest.Live()
+			g.Close()
+			synctest.Wait()
+			wantAtMost(t, "bytes kept", busy-heaptest.Live(), smallCache)
+		})
+	}
+}
+
+func TestMemoryStaysFlatWhileAStandingQueueShedsAndPutsOut(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newGate(t, 2, permitgate.WithShedding(), permitgate.WithQueueCapacity(12))
+		var shed, full atomic.Int64
+		overload := func(calls int) {
+			for i := range calls {
+				go func() {
+					r := permitgate.Request{Priority: permitgate.Priority(i * 37)}
+					switch err := permitgate.Run(t.Context(), g, r, func(context.Context) error { time.Sleep(time.Second); return nil }); {
+					case errors.Is(err, permitgate.ErrShed):
+						shed.Add(1)
+					case errors.Is(err, permitgate.ErrQueueFull):
+						full.Add(1)
+					}
+				}()
+				time.Sleep(time.Second / 8)
+			}
+			synctest.Wait()
+		}
+		overload(crowd() / 4) // the runtime makes the goroutines that it will reuse
+		before := heaptest.Live()
+		overload(crowd() / 4)
+		wantAtMost(t, "bytes kept", heaptest.Live()-before, smallCache)
+		if shed.Load() == 0 || full.Load() == 0 {
+			t.Errorf("%d calls were shed and %d found the queue full, want some of each", shed.Load(), full.Load())
+		}
+		time.Sleep(time.Minute)
 	})
 }
