@@ -13,7 +13,7 @@ import (
 func init() { register(rankedWorkloads) }
 
 func rankedWorkloads() []Workload {
-	return []Workload{rankedHandOff("ranked-64-on-1", 64, 1), rankedHandOff("ranked-64-on-8", 64, 8)}
+	return []Workload{rankedHandOff("ranked-64-on-1", 64, 1), rankedHandOff("ranked-64-on-8", 64, 8), puttingOut()}
 }
 
 // A ranking gives a call its priority, from its caller and a random number.
@@ -30,17 +30,32 @@ func rankedHandOff(name string, n int, capacity int64) Workload {
 	side := func(rank ranking, opts ...permitgate.Option) func(int) Sample {
 		return func(ops int) Sample { return admit(newGate(capacity, opts...), n, ops, rank) }
 	}
+	// A refusal is a wait and a wake-up too, and here there are several for each admission.
+	shedding := side(unranked, permitgate.WithShedding())
+	perAdmission := func(ops int) Sample { return shedding(ops / 4) }
+	perAnswer := func(ops int) Sample {
+		sample := perAdmission(ops)
+		answers := 1 + sample.Extra[shedPerAdmission]
+		sample.NsPerOp, sample.AllocsPerOp = sample.NsPerOp/answers, sample.AllocsPerOp/answers
+		return sample
+	}
 	return Workload{
 		Name: name, Ops: 64_000,
 		Sides: []Side{
 			{"plain", side(unranked)},
 			{"fixed-priorities", side(byCaller)},
 			{"drawn-priorities", side(byLot)},
-			{"shedding", side(unranked, permitgate.WithShedding())},
+			{"shedding-answers", perAnswer},
+			{"shedding-admissions", perAdmission},
 		},
-		Comparisons: []Comparison{{"fixed-priorities", "plain", 0.7}, {"drawn-priorities", "plain", 0.7}, {"shedding", "plain", 0.5}},
+		Comparisons: []Comparison{
+			{"fixed-priorities", "plain", 0.7}, {"drawn-priorities", "plain", 0.7},
+			{"shedding-answers", "plain", 0.5}, {"shedding-admissions", "plain", 0},
+		},
 	}
 }
+
+const shedPerAdmission = "shed/admission"
 
 // admit has n callers hand off until they have been admitted that often between
 // them. With a share each, the favoured would finish early and the queue would
@@ -62,6 +77,35 @@ func admit(l permitgate.Limiter, n, ops int, rank ranking) Sample {
 			}
 		}
 	})
-	sample.Extra = map[string]float64{"shed/op": float64(shed.Load()) / float64(total)}
+	sample.Extra = map[string]float64{shedPerAdmission: float64(shed.Load()) / float64(total)}
 	return sample
+}
+
+// puttingOut has calls of a high priority take the places of a batch of low ones
+// in a full queue, behind a crowd of the priorities between.
+func puttingOut() Workload {
+	return atEachCrowd("queue-put-out", func(crowd, ops int) Sample {
+		g := newGate(1, permitgate.WithInitialTokens(0), permitgate.WithQueueCapacity(crowd+batch))
+		wait := func(ctx context.Context, priority int, want error) {
+			_, err := g.Enter(ctx, permitgate.Request{Priority: permitgate.Priority(priority)})
+			expect(errors.Is(err, want))
+		}
+		defer gather(g, crowd, func(i int) { wait(context.Background(), i%200-100, permitgate.ErrClosed) })()
+		return inBatches(ops, func() Sample {
+			ctx, cancel := context.WithCancel(context.Background())
+			start := make(chan struct{})
+			low := launch(batch, func(int) { wait(ctx, -128, permitgate.ErrQueueFull) })
+			high := launch(batch, func(int) {
+				<-start
+				wait(ctx, 127, context.Canceled)
+			})
+			defer high.Wait()
+			defer cancel()
+			awaitPending(g, crowd+batch)
+			return timed(batch, func() {
+				close(start)
+				low.Wait()
+			})
+		})
+	})
 }
