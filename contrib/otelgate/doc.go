@@ -1,9 +1,9 @@
-// Package otelgate reports gates, caps, two-phase commit budgets, bulkheads and
-// backpressure gates as OpenTelemetry metrics. Use it to graph how full a
-// limiter is, how long callers wait, and why they are refused.
+// Package otelgate reports any limiter as OpenTelemetry metrics. Use it to graph
+// how full a limiter is, how long callers wait, and why they are refused. With
+// Prometheus's own client, use contrib/promgate instead.
 //
 // Make a [Metrics] for each limiter. Give its observer to the limiter's
-// constructor, and then the limiter to one of its Watch methods.
+// constructor, and then the limiter to [Metrics.Watch].
 //
 // The observer records:
 //
@@ -11,20 +11,19 @@
 //	permitgate.wait.duration    s            histogram, by permitgate.outcome
 //	permitgate.hold.duration    s            histogram
 //
-// A Watch method reads one snapshot for each collection, and reports those of
-// these up-down counters that apply:
+// Each collection reads these, which are up-down counters but for the last:
 //
-//	permitgate.capacity         {unit}
+//	permitgate.capacity         {unit}       moves in a limiter that tunes itself
+//	permitgate.capacity.reason  {limiter}    1, with why it last moved as permitgate.reason
 //	permitgate.active           {unit}
 //	permitgate.withheld         {unit}
 //	permitgate.lent             {unit}
 //	permitgate.pending          {waiter}
-//	permitgate.queue.capacity   {waiter}
+//	permitgate.queue.capacity   {waiter}     if the queue is bounded
 //	permitgate.partition.count  {partition}
+//	permitgate.shared.limit     {unit}       a gauge, if processes share the limit
 //
-// All have the attribute permitgate.name. The outcome is admitted, unavailable,
-// queue_full, wait_timeout, limit_exceeded, too_many_keys, too_heavy,
-// invalid_weight, duplicate_id, reset, closed, canceled, deadline_exceeded or
-// other. No key, transaction id or error text ever becomes an attribute, so
-// clients cannot add series.
+// All have the attribute permitgate.name. The outcome is
+// [permitgate.OutcomeOf]'s. No key, transaction id or error text ever becomes an
+// attribute, so clients cannot add series.
 package otelgate

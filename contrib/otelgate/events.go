@@ -2,54 +2,26 @@ package otelgate
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/permitgate/permitgate"
-	"github.com/permitgate/permitgate/bulkhead"
-	"github.com/permitgate/permitgate/twopc"
 )
 
-// outcomes is searched in order, and the last is for whatever is left.
-var outcomes = [...]struct {
-	name string
-	err  error
-}{
-	{"admitted", nil},
-	{"reset", permitgate.ErrReset}, // first, since its reason may match any other
-	{"unavailable", permitgate.ErrUnavailable},
-	{"queue_full", permitgate.ErrQueueFull},
-	{"wait_timeout", permitgate.ErrWaitTimeout},
-	{"limit_exceeded", permitgate.ErrLimitExceeded},
-	{"too_many_keys", bulkhead.ErrTooManyKeys},
-	{"canceled", context.Canceled},
-	{"deadline_exceeded", context.DeadlineExceeded},
-	{"closed", permitgate.ErrClosed},
-	{"too_heavy", permitgate.ErrTooHeavy},
-	{"invalid_weight", permitgate.ErrInvalidWeight},
-	{"duplicate_id", twopc.ErrDuplicateID},
-	{name: "other"},
-}
+// firstOutcomes is how many outcomes [New] starts. The later ones are left to
+// [Metrics.Watch], or a program that just fits the SDK's limit on series would
+// overflow it on an upgrade.
+const firstOutcomes = 14
 
-func outcomeOf(err error) int {
-	for i, o := range outcomes {
-		if errors.Is(err, o.err) {
-			return i
-		}
-	}
-	return len(outcomes) - 1
-}
-
-// startCounters gives every outcome a series at 0. Without it a backend has
+// startCounters gives each outcome a series at 0. Without it a backend has
 // nothing to subtract from, and the first burst of refusals shows no rate.
-func (m *Metrics) startCounters() {
-	for _, l := range m.byOutcome {
-		m.acquires.Add(context.Background(), 0, l.add...)
+func (m *Metrics) startCounters(outcomes []string) {
+	for _, outcome := range outcomes {
+		m.acquires.Add(context.Background(), 0, m.byOutcome[outcome].add...)
 	}
 }
 
 // Observer returns what records outcomes, waits and holds. Pass it to the
-// WithObserver option of a gate, a budget, a bulkhead or a backpressure gate.
+// limiter's WithObserver option, or to telemetry.Observe if it has none.
 func (m *Metrics) Observer() permitgate.Observer {
 	return permitgate.Observer{
 		OnAdmit:   func(e permitgate.AdmitEvent) { m.ended(e.Wait, nil) },
@@ -59,7 +31,7 @@ func (m *Metrics) Observer() permitgate.Observer {
 }
 
 func (m *Metrics) ended(wait time.Duration, err error) {
-	l := &m.byOutcome[outcomeOf(err)]
+	l := m.byOutcome[permitgate.OutcomeOf(err)]
 	m.acquires.Add(context.Background(), 1, l.add...)
 	m.wait.Record(context.Background(), wait.Seconds(), l.record...)
 }
@@ -69,11 +41,11 @@ func (m *Metrics) held(d time.Duration) {
 }
 
 // DoCap is like [permitgate.Cap.Do], and records the outcome of the admission
-// and how long fn held the slot, as a cap takes no observer. For a slot that
-// outlives a call, use a [twopc.Budget], which does.
+// and how long fn held the slot, as a cap takes no observer. To use the cap as a
+// [permitgate.Limiter], wrap it with telemetry.Observe instead.
 func (m *Metrics) DoCap(c *permitgate.Cap, fn func() error) error {
 	err := c.Admit()
-	m.acquires.Add(context.Background(), 1, m.byOutcome[outcomeOf(err)].add...)
+	m.acquires.Add(context.Background(), 1, m.byOutcome[permitgate.OutcomeOf(err)].add...)
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"unicode/utf8"
 
 	"go.opentelemetry.io/otel"
@@ -11,33 +12,35 @@ import (
 	"go.opentelemetry.io/otel/metric"
 
 	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/telemetry"
 )
 
 const (
 	scope      = "github.com/permitgate/permitgate/contrib/otelgate"
 	nameKey    = attribute.Key("permitgate.name")
 	outcomeKey = attribute.Key("permitgate.outcome")
-)
-
-// The SDK's default buckets are meant for milliseconds. Most waits are far
-// shorter than a request, and a prepared transaction can be held far longer.
-var (
-	waitBuckets = []float64{0.0001, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30}
-	holdBuckets = []float64{0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300}
+	reasonKey  = attribute.Key("permitgate.reason")
 )
 
 // Metrics reports one limiter under one name. Make it with [New]. All methods
 // are safe from any goroutine.
 type Metrics struct {
 	meter     metric.Meter
+	common    []attribute.KeyValue // of every series
 	named     labels
-	byOutcome [len(outcomes)]labels
+	byOutcome map[string]labels
 
 	acquires   metric.Int64Counter
 	wait, hold metric.Float64Histogram
 
-	capacity, active, withheld, lent   metric.Int64ObservableUpDownCounter
-	pending, queueCapacity, partitions metric.Int64ObservableUpDownCounter
+	levels   []level
+	reason   metric.Int64ObservableUpDownCounter
+	watching atomic.Bool // through Watch
+}
+
+type level struct {
+	telemetry.Level
+	instrument metric.Int64Observable
 }
 
 // labels is one attribute set as each kind of instrument takes it. They are
@@ -73,8 +76,13 @@ func WithAttributes(attributes ...attribute.KeyValue) Option {
 }
 
 // New returns the metrics for the limiter of that name, such as "database".
-// Limiters that share a name and attributes are reported as their sum. The
-// global provider may be set later, and what happens until then is not recorded.
+// Give each limiter a name or attributes of its own: OpenTelemetry leaves the
+// result of two readings of one series undefined. The global provider may be set
+// later, and what happens until then is not recorded.
+//
+// A name takes up to 16 series of an instrument, and by default the Go SDK
+// merges all but an instrument's first 1,999. For more than 124 limiters, give
+// the provider WithCardinalityLimit(16*limiters + 1).
 //
 // A name that is empty or not UTF-8, a nil option and a nil provider give an
 // error that matches [permitgate.ErrInvalidConfig].
@@ -93,30 +101,24 @@ func New(name string, opts ...Option) (*Metrics, error) {
 		return nil, invalid("WithMeterProvider was given nil")
 	}
 
-	m := &Metrics{meter: c.provider.Meter(scope), named: newLabels(c.attributes, nameKey.String(name))}
-	for i, o := range outcomes {
-		m.byOutcome[i] = newLabels(c.attributes, nameKey.String(name), outcomeKey.String(o.name))
+	common := append(c.attributes, nameKey.String(name))
+	m := &Metrics{meter: c.provider.Meter(scope), common: common, named: newLabels(common), byOutcome: map[string]labels{}}
+	for _, outcome := range telemetry.Outcomes() {
+		m.byOutcome[outcome] = newLabels(common, outcomeKey.String(outcome))
 	}
 	if err := m.makeInstruments(); err != nil {
 		return nil, fmt.Errorf("otelgate: making instruments: %w", err)
 	}
-	m.startCounters()
+	m.startCounters(telemetry.Outcomes()[:firstOutcomes])
 	return m, nil
 }
 
 func (m *Metrics) makeInstruments() (failures error) {
-	level := func(name, unit, description string) metric.Int64ObservableUpDownCounter {
-		made, err := m.meter.Int64ObservableUpDownCounter(name, metric.WithUnit(unit), metric.WithDescription(description))
+	for _, l := range telemetry.Levels() {
+		instrument, err := m.instrumentFor(l)
 		failures = errors.Join(failures, err)
-		return made
+		m.levels = append(m.levels, level{l, instrument})
 	}
-	m.capacity = level("permitgate.capacity", "{unit}", "Units that can be active at once.")
-	m.active = level("permitgate.active", "{unit}", "Units that are held or withheld.")
-	m.withheld = level("permitgate.withheld", "{unit}", "Units that the limiter itself keeps back.")
-	m.lent = level("permitgate.lent", "{unit}", "Units lent beyond the configured capacity.")
-	m.pending = level("permitgate.pending", "{waiter}", "Callers that wait for units.")
-	m.queueCapacity = level("permitgate.queue.capacity", "{waiter}", "Callers that may wait at once.")
-	m.partitions = level("permitgate.partition.count", "{partition}", "A bulkhead's partitions, or its keys in use.")
 
 	duration := func(name, description string, buckets []float64) metric.Float64Histogram {
 		made, err := m.meter.Float64Histogram(name,
@@ -124,13 +126,23 @@ func (m *Metrics) makeInstruments() (failures error) {
 		failures = errors.Join(failures, err)
 		return made
 	}
-	m.wait = duration("permitgate.wait.duration", "Time from a call to its admission or refusal.", waitBuckets)
-	m.hold = duration("permitgate.hold.duration", "Time from an admission to its release.", holdBuckets)
+	m.wait = duration("permitgate.wait.duration", "Time from a call to its admission or refusal.", telemetry.WaitBuckets())
+	m.hold = duration("permitgate.hold.duration", "Time from an admission to its release.", telemetry.HoldBuckets())
 
-	var err error
-	m.acquires, err = m.meter.Int64Counter("permitgate.acquires",
+	var reasonErr, acquiresErr error
+	m.reason, reasonErr = m.meter.Int64ObservableUpDownCounter("permitgate.capacity.reason",
+		metric.WithUnit("{limiter}"), metric.WithDescription("Is 1 for the reason that the capacity last moved."))
+	m.acquires, acquiresErr = m.meter.Int64Counter("permitgate.acquires",
 		metric.WithUnit("{acquire}"), metric.WithDescription("Calls for units, by how they ended."))
-	return errors.Join(failures, err)
+	return errors.Join(failures, reasonErr, acquiresErr)
+}
+
+// instrumentFor returns an up-down counter, or a gauge for what does not add up.
+func (m *Metrics) instrumentFor(l telemetry.Level) (metric.Int64Observable, error) {
+	if l.Shared {
+		return m.meter.Int64ObservableGauge(l.Name, metric.WithUnit(l.Unit), metric.WithDescription(l.Help))
+	}
+	return m.meter.Int64ObservableUpDownCounter(l.Name, metric.WithUnit(l.Unit), metric.WithDescription(l.Help))
 }
 
 func invalid(format string, args ...any) error {

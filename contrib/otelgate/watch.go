@@ -2,89 +2,67 @@ package otelgate
 
 import (
 	"context"
+	"reflect"
+	"strings"
 	"sync"
 
 	"go.opentelemetry.io/otel/metric"
 
 	"github.com/permitgate/permitgate"
-	"github.com/permitgate/permitgate/backpressure"
-	"github.com/permitgate/permitgate/bulkhead"
-	"github.com/permitgate/permitgate/twopc"
+	"github.com/permitgate/permitgate/telemetry"
 )
 
-// WatchGate reports the gate's capacity, active, withheld and pending at every
-// collection, and its queue capacity if that is bounded.
+// Watch reports any limiter's levels, read once at each collection. It goes on,
+// and keeps the limiter alive, until the registration's Unregister is called.
 //
-// Like the other Watch methods, it goes on and keeps the limiter alive until
-// the registration's Unregister is called, and it refuses a nil limiter with
-// [permitgate.ErrInvalidConfig]. Watch a limiter once, or it is counted twice.
-func (m *Metrics) WatchGate(g *permitgate.Gate) (metric.Registration, error) {
-	return watch(m, g, func(report reporter) { m.reportGate(report, g.Snapshot()) })
-}
-
-// WatchBackpressure is like [Metrics.WatchGate], and also reports what is lent.
-// The capacity includes that.
-func (m *Metrics) WatchBackpressure(g *backpressure.Gate) (metric.Registration, error) {
-	return watch(m, g, func(report reporter) {
-		s := g.Snapshot()
-		m.reportGate(report, s.Snapshot)
-		report(m.lent, s.Lent)
-	})
-}
-
-// WatchBulkhead reports capacity, active and pending over all partitions
-// together, and how many partitions there are. It reports no single key, so
-// one can be full while active is far below the capacity.
-func (m *Metrics) WatchBulkhead(b *bulkhead.Bulkhead) (metric.Registration, error) {
-	return watch(m, b, func(report reporter) {
-		s := b.Snapshot()
-		report(m.capacity, s.Capacity)
-		report(m.active, s.Active)
-		report(m.pending, int64(s.Pending))
-		report(m.partitions, int64(s.Partitions))
-	})
-}
-
-// WatchBudget reports the budget's capacity, and its outstanding transactions
-// as active.
-func (m *Metrics) WatchBudget(b *twopc.Budget) (metric.Registration, error) {
-	return watch(m, b, func(report reporter) {
-		s := b.Snapshot()
-		report(m.capacity, s.Capacity)
-		report(m.active, s.Outstanding)
-	})
-}
-
-// WatchCap reports the cap's capacity, and its slots taken as active. For its
-// outcomes, call it through [Metrics.DoCap].
-func (m *Metrics) WatchCap(c *permitgate.Cap) (metric.Registration, error) {
-	return watch(m, c, func(report reporter) {
-		report(m.capacity, c.Capacity())
-		report(m.active, c.Snapshot())
-	})
-}
-
-func (m *Metrics) reportGate(report reporter, s permitgate.Snapshot) {
-	report(m.capacity, s.Capacity)
-	report(m.active, s.Active)
-	report(m.withheld, s.Withheld)
-	report(m.pending, int64(s.Pending))
-	if s.QueueCapacity != permitgate.Unbounded {
-		report(m.queueCapacity, int64(s.QueueCapacity))
+// A nil limiter gives an error that matches [permitgate.ErrInvalidConfig]. So
+// does a second limiter while the first is watched: give each a name of its own.
+func (m *Metrics) Watch(limiter permitgate.Leveler) (metric.Registration, error) {
+	if !m.watching.CompareAndSwap(false, true) {
+		return nil, invalid("these metrics watch a limiter already")
 	}
+	registration, err := m.watch(limiter, m.levels, telemetry.Outcomes())
+	if err != nil {
+		m.watching.Store(false)
+		return nil, err
+	}
+	return &watch{registration, sync.OnceFunc(func() { m.watching.Store(false) })}, nil
 }
 
-type reporter func(metric.Int64Observable, int64)
+// A watch makes way for another when it ends.
+type watch struct {
+	metric.Registration
+	makeWay func()
+}
 
-func watch[L any](m *Metrics, limiter *L, read func(reporter)) (metric.Registration, error) {
-	if limiter == nil { // or the panic would come later, on the exporter's goroutine
-		return nil, invalid("cannot watch a nil %T", limiter)
+func (w *watch) Unregister() error {
+	defer w.makeWay()
+	return w.Registration.Unregister()
+}
+
+func (m *Metrics) watch(limiter permitgate.Leveler, levels []level, outcomes []string) (metric.Registration, error) {
+	if v := reflect.ValueOf(limiter); limiter == nil || v.Kind() == reflect.Pointer && v.IsNil() {
+		return nil, invalid("cannot watch a nil %T", limiter) // or the panic would come on the exporter's goroutine
+	}
+	instruments := []metric.Observable{m.reason}
+	for _, l := range levels {
+		instruments = append(instruments, l.instrument)
 	}
 	// The global provider drops the zeros from New if it has not been set by then.
-	startCounters := sync.OnceFunc(m.startCounters)
+	startCounters := sync.OnceFunc(func() { m.startCounters(outcomes) })
 	return m.meter.RegisterCallback(func(_ context.Context, o metric.Observer) error {
 		startCounters()
-		read(func(level metric.Int64Observable, value int64) { o.ObserveInt64(level, value, m.named.observe...) })
+		now := limiter.Levels()
+		for _, l := range levels {
+			if value, ok := l.Read(now); ok {
+				o.ObserveInt64(l.instrument, value, m.named.observe...)
+			}
+		}
+		if now.Reason != "" {
+			// Text that is not UTF-8 would fail the whole export.
+			reason := reasonKey.String(strings.ToValidUTF8(now.Reason, "\uFFFD"))
+			o.ObserveInt64(m.reason, 1, newLabels(m.common, reason).observe...)
+		}
 		return nil
-	}, m.capacity, m.active, m.withheld, m.lent, m.pending, m.queueCapacity, m.partitions)
+	}, instruments...)
 }
