@@ -30,6 +30,7 @@ test: ## Run every module's tests with the race detector
 	@$(MAKE) --no-print-directory -j3 test-computing test-waiting test-explore
 	@# go test hides the advice that comes with a skip.
 	@go -C examples/coordinator test -race -v -run IsInstalled ./internal/scratch | sed -n '/skipping/p'
+	@go -C contrib/promgate test -race -v -run IsInstalled . | sed -n '/skipping/p'
 
 test-computing:
 	@set -ex; for module in $(COMPUTING); do go -C $$module test -race ./...; done

@@ -1,0 +1,206 @@
+package promgate_test
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/contrib/promgate"
+)
+
+// Prometheus's own engine evaluates the rules and the queries, over what real
+// collectors show in 20 scrapes of this fleet.
+
+const minutes = 20
+
+// calls are so many alike, each minute. Those admitted are released.
+type calls struct {
+	count    int
+	err      error
+	priority permitgate.Priority
+	key      string
+	wait     time.Duration
+	during   int // the only minute that has them, unless 0
+}
+
+var fleet = []struct {
+	name, instance string
+	levels         permitgate.Levels
+	calls          []calls
+}{
+	{"healthy", "a", permitgate.Levels{Capacity: 10, Active: 10, Pending: 3}, []calls{{count: 100, wait: 700 * time.Millisecond}}},
+	{"overloaded", "a", permitgate.Levels{Capacity: 10, Active: 5}, []calls{
+		{count: 70}, {count: 18, priority: permitgate.PriorityHigh},
+		{count: 2, err: permitgate.ErrUnavailable}, {count: 2, err: permitgate.ErrQueueFull}, {count: 2, err: permitgate.ErrWaitTimeout},
+		{count: 2, err: permitgate.ErrLimitExceeded}, {count: 4, err: permitgate.ErrShed, priority: permitgate.PriorityLow},
+	}},
+	{"urgent", "a", permitgate.Levels{}, []calls{
+		{count: 100}, {count: 49, priority: permitgate.PriorityHigh}, {count: 1, priority: permitgate.PriorityHigh, err: permitgate.ErrQueueFull},
+	}},
+	{"blip", "a", permitgate.Levels{}, []calls{{count: 10}, {count: 100, err: permitgate.ErrQueueFull, during: 9}}},
+	{"tenants", "a", permitgate.Levels{Capacity: 4000, Active: 4, Partitions: 1}, []calls{
+		{count: 10, key: "free/a"}, {count: 120, key: "free/a", priority: permitgate.PriorityHigh, err: permitgate.ErrKeyLimit},
+	}},
+	{"leaked", "a", permitgate.Levels{Capacity: 4, Active: 4}, []calls{{count: 5, during: 2}}},
+	{"starved", "a", permitgate.Levels{Capacity: 4, Active: 1, Pending: 1}, nil},
+	{"withheld", "a", permitgate.Levels{Capacity: 4, Active: 4, Withheld: 4}, nil},
+	{"lender", "a", permitgate.Levels{Capacity: 15, Active: 12, Lent: 5}, nil},
+	{"tuned", "a", permitgate.Levels{Capacity: 40, Active: 10, Reason: "probe"}, nil},
+	{"shared", "a", permitgate.Levels{Capacity: 20, Active: 18, SharedLimit: 30}, nil},
+	{"shared", "b", permitgate.Levels{Capacity: 10, Active: 6, SharedLimit: 30}, nil},
+}
+
+func TestTheAlertsFireForLastingTroubleAndForNothingElse(t *testing.T) {
+	type firing map[string]string // from a limiter's name to the summary
+	const stuck = " is full or has waiters, and nothing is released. Look for leaked permits."
+	var tests []object
+	for _, rule := range []struct {
+		alert, severity string
+		firing          firing
+	}{
+		{"PermitgateOverloaded", "warning", firing{"overloaded": " refuses 12% of its calls for load."}},
+		{"PermitgateRefusingUrgentWork", "critical", firing{"urgent": " refuses 2% of its calls above normal priority."}},
+		{"PermitgateStuck", "critical", firing{"leaked": stuck, "starved": stuck}},
+	} {
+		var alerts []object
+		for name, summary := range rule.firing {
+			alerts = append(alerts, object{
+				"exp_labels":      object{"permitgate_name": name, "instance": "a", "severity": rule.severity},
+				"exp_annotations": object{"summary": "Limiter " + name + summary},
+			})
+		}
+		tests = append(tests,
+			object{"alertname": rule.alert, "eval_time": "4m"},
+			object{"alertname": rule.alert, "eval_time": "12m", "exp_alerts": alerts}, // the blip is in the window
+			object{"alertname": rule.alert, "eval_time": "19m", "exp_alerts": alerts})
+	}
+	promtool(t, "alert_rule_test", tests)
+}
+
+func TestTheGuidesQueriesGiveWhatTheySay(t *testing.T) {
+	type samples map[string]float64 // from a limiter's name and any other labels
+	answers := map[string]samples{
+		"How full": {
+			`"healthy",instance="a"`: 1, `"overloaded",instance="a"`: 0.5, `"leaked",instance="a"`: 1, `"starved",instance="a"`: 0.25,
+			`"withheld",instance="a"`: 1, `"lender",instance="a"`: 1.2, `"tuned",instance="a"`: 0.25,
+			`"shared",instance="a"`: 0.9, `"shared",instance="b"`: 0.6,
+		},
+		"Refusals for load": {
+			`"overloaded",permitgate_priority="0"`: 0.133, `"overloaded",permitgate_priority="-64"`: 0.067, `"urgent",permitgate_priority="64"`: 0.017,
+		},
+		"Refusals at a key's": {`"tenants",permitgate_key="free"`: 2},
+		"The 99th percentile": {`"healthy"`: 0.995, `"overloaded"`: 0, `"urgent"`: 0, `"blip"`: 0, `"tenants"`: 0},
+		"A self-tuning limit": {`"tuned",instance="a",permitgate_reason="probe"`: 40},
+		"How much of a":       {`"shared"`: 0.8},
+	}
+	var tests []object
+	for _, query := range guidesQueries() {
+		for title, answer := range answers {
+			if strings.HasPrefix(query, "# "+title) {
+				var want []object
+				for labels, value := range answer {
+					want = append(want, object{"labels": "{permitgate_name=" + labels + "}", "value": value})
+				}
+				tests = append(tests, object{"expr": "round(" + query + "\n, 0.001)", "eval_time": "19m", "exp_samples": want})
+			}
+		}
+	}
+	if len(tests) != len(answers) || len(tests) != len(guidesQueries()) {
+		t.Fatalf("the guide has %d queries, and %d of the %d answers here are to one", len(guidesQueries()), len(tests), len(answers))
+	}
+	promtool(t, "promql_expr_test", tests)
+}
+
+func guidesQueries() (queries []string) {
+	guide := string(must(os.ReadFile("../../docs/guide/metrics.md")))
+	for _, block := range regexp.MustCompile("(?s)```promql\n(.*?)\n```").FindAllStringSubmatch(guide, -1) {
+		queries = append(queries, strings.Split(block[1], "\n\n")...)
+	}
+	return queries
+}
+
+// Run alone with -v, this shows why the other tests are skipped.
+func TestPromtoolIsInstalled(t *testing.T) {
+	if out, err := exec.CommandContext(t.Context(), requirePromtool(t), "--version").CombinedOutput(); err != nil {
+		t.Errorf("%v: %s", err, out)
+	}
+}
+
+func requirePromtool(t *testing.T) string {
+	t.Helper()
+	path, err := exec.LookPath("promtool")
+	if err != nil && os.Getenv("PERMITGATE_REQUIRE_PROMTOOL") != "" {
+		t.Fatal(err)
+	} else if err != nil {
+		t.Skip("skipping the tests of the alert rules and the guide's queries: promtool is not on PATH (on Debian: apt-get install prometheus)")
+	}
+	return path
+}
+
+// An object is part of promtool's input, which is YAML and so may be JSON.
+type object = map[string]any
+
+func promtool(t *testing.T, kind string, tests []object) {
+	t.Helper()
+	program, file := requirePromtool(t), filepath.Join(t.TempDir(), "tests.yml")
+	check(os.WriteFile(file, must(json.Marshal(object{
+		"rule_files": []string{must(filepath.Abs("alerts.yml"))},
+		"tests":      []object{{"interval": "1m", "input_series": record(t), kind: tests}},
+	})), 0o600))
+	if out, err := exec.CommandContext(t.Context(), program, "test", "rules", file).CombinedOutput(); err != nil {
+		t.Errorf("%v: %s", err, out)
+	}
+}
+
+// record plays the fleet's calls, and returns each series' values.
+func record(t *testing.T) (input []object) {
+	registry := prometheus.NewRegistry()
+	var observers []permitgate.Observer
+	for _, limiter := range fleet {
+		collector := must(promgate.New(limiter.name, promgate.WithKeyLabel(tierOf)))
+		check(collector.Watch(&own{limiter.levels}))
+		prometheus.WrapRegistererWith(prometheus.Labels{"instance": limiter.instance}, registry).MustRegister(collector)
+		observers = append(observers, collector.Observer())
+	}
+	history := map[string]string{}
+	for minute := range minutes {
+		for i, limiter := range fleet {
+			for _, c := range limiter.calls {
+				c.play(observers[i], minute)
+			}
+		}
+		for name, value := range scrape(t, registry) {
+			if history[name] == "" {
+				history[name] = strings.Repeat("_ ", minute)
+			}
+			history[name] += value + " "
+		}
+	}
+	for name, values := range history {
+		// Prometheus drops an empty label as it scrapes.
+		input = append(input, object{"series": strings.ReplaceAll(name, `permitgate_key="",`, ""), "values": strings.TrimSpace(values)})
+	}
+	return input
+}
+
+func (c calls) play(o permitgate.Observer, minute int) {
+	if c.during != 0 && c.during != minute {
+		return
+	}
+	for range c.count {
+		if c.err != nil {
+			o.OnRefuse(permitgate.RefuseEvent{Key: c.key, Priority: c.priority, Err: c.err})
+			continue
+		}
+		o.OnAdmit(permitgate.AdmitEvent{Key: c.key, Priority: c.priority, Wait: c.wait})
+		o.OnRelease(permitgate.ReleaseEvent{Key: c.key, Priority: c.priority})
+	}
+}
