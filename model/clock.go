@@ -3,14 +3,20 @@ package model
 import "time"
 
 // Sleep moves the gate's clock forward. Each waiter whose Config.MaxWait runs
-// out meanwhile leaves in its turn, whatever its priority, unless an earlier
-// one's leaving has got it a grant (rule 7).
+// out meanwhile leaves in its turn, unless an earlier one's leaving has got it a
+// grant (rule 7). Of those due at one instant, higher priorities leave first.
 func (g Gate) Sleep(d time.Duration) (Gate, Outcome) {
 	g.now += max(0, d)
 	var woken []Wake
 	for g.maxWait > 0 && len(g.waiters) > 0 && g.now-g.waiters[0].since >= g.maxWait {
+		due := g.waiters[0]
+		for _, w := range g.waiters {
+			if w.since == due.since && w.priority > due.priority {
+				due = w
+			}
+		}
 		var out Outcome
-		g, out = g.Expire(g.waiters[0].id)
+		g, out = g.Expire(due.id)
 		woken = append(woken, out.Woken...)
 	}
 	return g, Outcome{Woken: woken}

@@ -24,19 +24,21 @@ type historyCounts struct{ histories, calls, overlapping int }
 func (k *kit) linearizable(t *testing.T, seed uint64, histories int) (counts historyCounts, err error) {
 	for i := range histories {
 		roll := dice(rand.New(rand.NewPCG(seed, uint64(i))).IntN)
-		config, clients := k.plan(roll)
+		p := k.plan(roll)
 		var rec *history.Recorder
 		err := call.InBubble(t, func() error {
-			gate, err := k.open(config)
+			gate, err := k.open(p.config)
 			if err != nil {
 				return err
 			}
-			if acquire := gate.Acquire; acquire != nil && roll.oneIn(2) {
-				gate.Acquire = func(ctx context.Context, weight int64) (func(), error) { return acquire(slowContext{ctx}, weight) }
+			if roll.oneIn(2) {
+				gate.Acquire, gate.Enter = slowly(gate.Acquire), slowly(gate.Enter)
 			}
-			rec = history.NewRecorder(config, gate, slices.Concat(clients...))
-			rec.ReleaseOnce = !k.DoubleRelease
-			err = runClients(rec, clients, roll)
+			rec = history.NewRecorder(p.config, gate, append(slices.Concat(p.clients...), p.scene...))
+			rec.ReleaseOnce, rec.TellsShrunk = !k.DoubleRelease, k.Shrunk
+			if err = setScene(rec, p.scene); err == nil {
+				err = runClients(rec, p.clients, roll)
+			}
 			rec.Stop(err)
 			return err
 		})
@@ -54,22 +56,37 @@ func (k *kit) linearizable(t *testing.T, seed uint64, histories int) (counts his
 	return counts, nil
 }
 
+func setScene(rec *history.Recorder, scene []call.Op) error {
+	for _, op := range scene {
+		go rec.Do(1, op)
+		synctest.Wait()
+		if _, err := rec.Rest(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // runClients runs each client on a goroutine. Whenever all are stuck, it notes
 // who waits, and helps them on with a release and a cancellation that race.
 func runClients(rec *history.Recorder, clients [][]call.Op, roll dice) error {
-	var running, arrivals atomic.Int64
+	var sleeping, arrivals atomic.Int64
 	var failed atomic.Bool
 	defer failed.Store(true)
 	start := func(client int, ops ...call.Op) {
-		running.Add(1)
 		yields := roll(1 << 30)
 		go func() {
-			defer running.Add(-1)
 			for i, op := range ops {
 				if yields>>i&1 == 1 {
 					runtime.Gosched()
 				}
-				if meet(&arrivals); !failed.Load() {
+				switch meet(&arrivals); {
+				case failed.Load():
+				case op.Verb == call.Sleep:
+					sleeping.Add(1)
+					time.Sleep(op.Duration())
+					sleeping.Add(-1)
+				default:
 					rec.Do(client, op)
 				}
 			}
@@ -92,7 +109,7 @@ func runClients(rec *history.Recorder, clients [][]call.Op, roll dice) error {
 		if rec.Gate.Has(call.Snapshot) {
 			rec.Do(0, call.Op{Verb: call.Snapshot})
 		}
-		holders, sleepers := rec.Holders(), int(running.Load())-len(blocked)
+		holders, sleepers := rec.Holders(), int(sleeping.Load())
 		if len(holders)+len(blocked)+sleepers == 0 {
 			return nil
 		}
@@ -119,6 +136,13 @@ func meet(arrivals *atomic.Int64) {
 		for spins := 0; spins < 2000 && arrivals.Load() == n; spins++ {
 		}
 	}
+}
+
+func slowly[R any](acquire func(context.Context, R) (func(), error)) func(context.Context, R) (func(), error) {
+	if acquire == nil {
+		return nil
+	}
+	return func(ctx context.Context, r R) (func(), error) { return acquire(slowContext{ctx}, r) }
 }
 
 // A slowContext lets others run in the middle of an acquire, even when they

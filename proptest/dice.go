@@ -1,6 +1,7 @@
 package proptest
 
 import (
+	"math"
 	"time"
 
 	"github.com/permitgate/permitgate/model"
@@ -25,6 +26,31 @@ func (k *kit) defaults(capacity int64) call.Config {
 	return c
 }
 
+// priorities draws those that one gate's callers pick from.
+func (k *kit) priorities(roll dice) []int8 {
+	if !k.hasPriorities() {
+		return []int8{0}
+	}
+	switch roll(6) {
+	case 0, 1:
+		return []int8{0}
+	case 2:
+		return []int8{0, 0, pick[int8](roll, 1, -1)}
+	case 3:
+		return []int8{0, 1, -1}
+	case 4:
+		return []int8{0, math.MaxInt8, math.MinInt8, int8(roll(256))}
+	}
+	return everyPriority
+}
+
+var everyPriority = func() (all []int8) {
+	for p := range 256 {
+		all = append(all, int8(p))
+	}
+	return all
+}()
+
 // config varies the options that the subject has.
 func (k *kit) config(roll dice, capacity int64) call.Config {
 	c := k.defaults(capacity)
@@ -40,5 +66,9 @@ func (k *kit) config(roll dice, capacity int64) call.Config {
 	if k.MaxWait && roll.oneIn(4) {
 		c.MaxWait = time.Duration(roll.upTo(3)) * time.Millisecond
 	}
+	if k.MaxWeight && roll.oneIn(4) {
+		c.MaxWeight = pick(roll, capacity, capacity+min(2, math.MaxInt64-capacity), max(1, capacity/2), math.MaxInt64)
+	}
+	c.Shedding = k.Shedding && roll.oneIn(3)
 	return c
 }

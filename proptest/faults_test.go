@@ -19,7 +19,7 @@ var (
 		setFlag(t, "rapid.checks", "5000")
 		setFlag(t, "rapid.shrinktime", "0s")
 		inFull(t)
-		_, err := k.sequential(t)
+		_, err := k.search(t, func(_ *testing.T, _ *script, failure error) error { return failure })
 		return err
 	}}
 	byHistory = method{"linearizable", func(t *testing.T, k *kit) error {
@@ -51,12 +51,39 @@ func TestTheKitRejectsEachFaultyGate(t *testing.T) {
 		drainIgnoresWaiters: {bySequence, byHistory},
 		shrinkStrandsHeavy:  {bySequence, byHistory},
 		deadContextAdmitted: {bySequence, byHistory},
-		maxWaitRunsLate:     {bySequence},
+		maxWaitRunsLate:     {bySequence, byHistory},
 		releaseIsAsync:      {bySequence, byHistory},
 		checkThenTake:       {byHistory, byHammer},
 		checkThenQueue:      {byHistory},
 		cancelDropsGrant:    {byHistory},
 		snapshotIsTorn:      {byHistory, byHammer},
+
+		maxWaitRunsEarly:        {bySequence, byHistory},
+		lowPriorityNeverExpires: {bySequence, byHistory},
+		priorityIgnored:         {bySequence, byHistory},
+		prioritiesInBands:       {bySequence, byHistory},
+		outrankerIsAPass:        {bySequence, byHistory},
+		passesAreInherited:      {bySequence, byHistory},
+		joinServesNobody:        {bySequence, byHistory},
+		putsOutTheOldest:        {bySequence, byHistory},
+		putsOutAnEqual:          {bySequence, byHistory},
+		tryPutsOut:              {bySequence, byHistory},
+		putsOutToTheBound:       {bySequence, byHistory},
+		loweringPutsOut:         {bySequence, byHistory},
+		putOutThenJoin:          {byHistory, byHammer},
+		shrinkIgnoresMaxWeight:  {bySequence, byHistory, byHammer},
+		maxWeightYieldsToFit:    {bySequence, byHistory, byHammer},
+		shrinkIsPlainTooHeavy:   {bySequence, byHistory},
+		backlogWraps:            {bySequence, byHistory},
+		backlogRemembers:        {bySequence, byHistory, byHammer},
+		switchIsLate:            {bySequence, byHistory},
+		planOutlivesSwitch:      {bySequence, byHistory},
+		sheddingNeverEnds:       {bySequence, byHistory},
+		newcomersUncounted:      {bySequence, byHistory},
+		newestBeatsPriority:     {bySequence, byHistory},
+		heavyLosesItsPlace:      {bySequence, byHistory},
+		latecomersStay:          {bySequence, byHistory},
+		burstStays:              {bySequence, byHistory},
 	} {
 		for _, m := range methods {
 			t.Run(string(f)+"/"+m.name, func(t *testing.T) {

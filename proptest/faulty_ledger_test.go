@@ -2,6 +2,7 @@ package proptest
 
 import (
 	"slices"
+	"time"
 
 	"github.com/permitgate/permitgate/model"
 	"github.com/permitgate/permitgate/proptest/internal/call"
@@ -10,40 +11,57 @@ import (
 // A fault is one mistake that the faulty gate can be told to make.
 type fault string
 
-// Mistakes in the rules. Those that take goroutines are in faulty_gate_test.go.
+// Mistakes in the rules. Those of the queue are in faulty_queue_test.go, and
+// those that take goroutines in faulty_gate_test.go.
 const (
-	noFault             fault = "no fault"
-	abortedTakesAUnit   fault = "an aborted waiter takes a unit"
-	resetFreesHeld      fault = "reset frees held units"
-	releaseRepeats      fault = "release is not idempotent"
-	refillWakesNobody   fault = "a refill loses its wake-up"
-	leaverWakesNobody   fault = "a waiter that leaves does not wake those it blocked"
-	lastInFirstOut      fault = "order is LIFO"
-	oneBypassTooMany    fault = "the bypass bound is off by one"
-	sumWrapsAround      fault = "active plus weight wraps around"
-	queueHasASparePlace fault = "the queue takes one waiter too many"
-	releaseGoesNegative fault = "an over-release takes held below 0"
-	resizeReopens       fault = "resize reopens a closed gate"
-	drainIgnoresWaiters fault = "drain ignores waiters"
-	shrinkStrandsHeavy  fault = "a shrink strands waiters that can never fit"
+	noFault                 fault = "no fault"
+	abortedTakesAUnit       fault = "an aborted waiter takes a unit"
+	resetFreesHeld          fault = "reset frees held units"
+	releaseRepeats          fault = "release is not idempotent"
+	refillWakesNobody       fault = "a refill loses its wake-up"
+	leaverWakesNobody       fault = "a waiter that leaves does not wake those it blocked"
+	sumWrapsAround          fault = "active plus weight wraps around"
+	queueHasASparePlace     fault = "the queue takes one waiter too many"
+	releaseGoesNegative     fault = "an over-release takes held below 0"
+	resizeReopens           fault = "resize reopens a closed gate"
+	drainIgnoresWaiters     fault = "drain ignores waiters"
+	shrinkStrandsHeavy      fault = "a shrink strands waiters that can never fit"
+	shrinkIgnoresMaxWeight  fault = "a shrink fails waiters within the max weight"
+	maxWeightYieldsToFit    fault = "a weight above the max is admitted if it fits"
+	loweringPutsOut         fault = "lowering the queue's bound puts waiters out"
+	maxWaitRunsLate         fault = "the maximum wait runs out late"
+	lowPriorityNeverExpires fault = "a waiter behind a higher priority has no maximum wait"
 )
 
-// A ledger is the rules of a plain gate, with one fault or none.
+// A ledger is the rules of a gate, with one fault or none.
 type ledger struct {
 	call.Config
 	fault fault
 
 	held, withheld int64
-	passed         int
 	closed         bool
-	queue          []call.Op
+	now            time.Duration
 	drains         []model.ID
 	permits        map[model.ID]int64
 	woken          []model.Wake
+
+	queue          []*queued // oldest first
+	first          *queued
+	passed         int
+	rounds, served int64
+	heaviestEver   int64 // since the queue was last empty
+
+	seen map[string]bool // if not nil, the rare states that it has been in
 }
 
 func newLedger(c call.Config, f fault) *ledger {
 	return &ledger{Config: c, fault: f, withheld: max(0, c.Capacity-c.InitialTokens), permits: map[model.ID]int64{}}
+}
+
+func (l *ledger) saw(state string, now bool) {
+	if l.seen != nil {
+		l.seen[state] = l.seen[state] || now
+	}
 }
 
 func (l *ledger) available() int64 { return l.Capacity - l.held - l.withheld }
@@ -60,11 +78,9 @@ func (l *ledger) apply(op call.Op) (out model.Outcome) {
 	l.woken = nil
 	switch op.Verb {
 	case call.Acquire, call.Try:
-		if out.Result = l.judge(op); out.Result == model.OK {
-			l.admit(op)
-		} else if out.Result == model.Waiting {
-			l.queue = append(l.queue, op)
-		}
+		out.Result = l.ask(op)
+	case call.Sleep:
+		l.sleep(op.Duration())
 	case call.Drain:
 		out.Result = l.drain(op)
 	case call.Cancel:
@@ -78,7 +94,7 @@ func (l *ledger) apply(op call.Op) (out model.Outcome) {
 	case call.ReleaseUnits, call.Refill:
 		l.free(op)
 		out.Freed = max(0, l.available()-before)
-	case call.Reset, call.ResetAvailable, call.Resize, call.Close:
+	case call.Reset, call.ResetAvailable, call.Resize, call.ResizeQueue, call.Close:
 		out.Result = l.reconfigure(op)
 	}
 	if l.idle() {
@@ -98,10 +114,6 @@ func (l *ledger) fits(weight int64) bool {
 	return weight <= l.available()
 }
 
-func (l *ledger) mayPass() bool {
-	return len(l.queue) == 0 || l.passed < l.MaxBypass || l.fault == oneBypassTooMany && l.passed == l.MaxBypass
-}
-
 func (l *ledger) idle() bool {
 	return l.held == 0 && (len(l.queue) == 0 || l.fault == drainIgnoresWaiters)
 }
@@ -114,13 +126,15 @@ func (l *ledger) judge(op call.Op) model.Result {
 		return model.ContextDone
 	case l.closed:
 		return model.Closed
-	case op.N > l.Capacity:
+	case l.MaxWeight > 0 && op.N > l.MaxWeight && (l.fault != maxWeightYieldsToFit || !l.fits(op.N)):
+		return model.TooHeavy
+	case l.MaxWeight == 0 && op.N > l.Capacity:
 		return l.outweighed()
-	case l.fits(op.N) && l.mayPass():
+	case l.fits(op.N) && (l.outranks(op) || l.mayPass()):
 		return model.OK
 	case op.Verb == call.Try:
 		return model.Unavailable
-	case len(l.queue) > l.QueueCapacity, len(l.queue) == l.QueueCapacity && l.fault != queueHasASparePlace:
+	case l.full() && l.victim(op) == nil:
 		return model.QueueFull
 	}
 	return model.Waiting
@@ -133,39 +147,46 @@ func (l *ledger) outweighed() model.Result {
 	return model.TooHeavy
 }
 
-func (l *ledger) admit(op call.Op) {
+func (l *ledger) take(op call.Op) {
 	l.held += op.N
 	l.permits[op.ID] = op.N
-	if len(l.queue) > 0 {
-		l.passed++
-	}
 }
 
-// wake ends the wait of those that pick chooses, which may change the ledger.
-func (l *ledger) wake(why model.Result, pick func(call.Op) bool) {
-	order := slices.Clone(l.queue)
-	if l.fault == lastInFirstOut {
-		slices.Reverse(order)
+func (l *ledger) ask(op call.Op) model.Result {
+	result := l.judge(op)
+	switch {
+	case result == model.OK:
+		l.admit(op)
+	case result == model.Waiting:
+		l.join(op)
+	case result == model.Unavailable && l.fault == tryPutsOut && l.full():
+		l.putOut(op)
 	}
-	for _, op := range order {
-		if pick(op) {
-			i := slices.Index(l.queue, op)
-			if l.queue = slices.Delete(l.queue, i, i+1); i == 0 {
-				l.passed = 0
-			}
-			l.woken = append(l.woken, model.Wake{ID: op.ID, Result: why})
-		}
-	}
+	return result
 }
 
-func (l *ledger) serve() {
-	l.wake(model.OK, func(op call.Op) bool {
-		granted := l.fits(op.N) && (op == l.queue[0] || l.mayPass())
-		if granted {
-			l.admit(op)
+// patience is how long that waiter may wait, or 0 for ever.
+func (l *ledger) patience(op call.Op) time.Duration {
+	switch {
+	case l.fault == maxWaitRunsLate:
+		return 2 * l.MaxWait
+	case l.fault == lowPriorityNeverExpires && l.first != nil && op.Priority < l.first.Priority:
+		return 0
+	}
+	return l.MaxWait
+}
+
+func (l *ledger) sleep(d time.Duration) {
+	l.now += d
+	for _, due := range slices.Clone(l.queue) {
+		if patience := l.patience(due.Op); patience > 0 && l.now-due.since >= patience {
+			l.wake(model.WaitTimeout, func(w *queued) bool {
+				l.saw("a waiter times out behind a newer one of higher priority", w == due && w.Priority < l.first.Priority)
+				return w == due
+			})
+			l.serve()
 		}
-		return granted
-	})
+	}
 }
 
 func (l *ledger) drain(op call.Op) model.Result {
@@ -185,7 +206,7 @@ func (l *ledger) cancel(id model.ID) {
 		l.woken = append(l.woken, model.Wake{ID: id, Result: model.ContextDone})
 		return
 	}
-	l.wake(model.ContextDone, func(op call.Op) bool { return op.ID == id })
+	l.wake(model.ContextDone, func(w *queued) bool { return w.ID == id })
 	if l.fault == abortedTakesAUnit && len(l.woken) > 0 {
 		l.held++
 	}
@@ -210,7 +231,7 @@ func (l *ledger) free(op call.Op) {
 }
 
 func (l *ledger) reconfigure(op call.Op) model.Result {
-	everyone := func(call.Op) bool { return true }
+	everyone := func(*queued) bool { return true }
 	switch {
 	case op.Verb == call.Close:
 		l.closed = true
@@ -219,10 +240,17 @@ func (l *ledger) reconfigure(op call.Op) model.Result {
 		return model.InvalidConfig
 	case l.closed && (op.Verb != call.Resize || l.fault != resizeReopens):
 		return model.Closed
+	case op.Verb == call.ResizeQueue:
+		l.QueueCapacity = int(op.N)
+		for l.fault == loweringPutsOut && len(l.queue) > l.QueueCapacity && l.putOut(call.Op{Priority: 127}) {
+			l.serve()
+		}
 	case op.Verb == call.Resize:
 		l.Capacity, l.closed = op.N, false
 		l.withheld = min(l.withheld, max(0, op.N-l.held))
-		l.wake(l.outweighed(), func(w call.Op) bool { return w.N > op.N && l.fault != shrinkStrandsHeavy })
+		if l.MaxWeight == 0 && l.fault != shrinkStrandsHeavy || l.fault == shrinkIgnoresMaxWeight {
+			l.wake(l.outweighed(), func(w *queued) bool { return w.N > op.N })
+		}
 		l.serve()
 	default:
 		if l.fault == resetFreesHeld {

@@ -9,17 +9,20 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"pgregory.net/rapid"
-
 	"github.com/permitgate/permitgate"
-	"github.com/permitgate/permitgate/model"
 	"github.com/permitgate/permitgate/proptest/internal/call"
+)
+
+const (
+	scriptsPerRound   = "400"
+	historiesPerRound = 1000
 )
 
 func withEveryFeature(newGate func(Config) (Gate, error)) Subject {
 	return Subject{
 		New:     newGate,
 		Weights: true, MaxBypass: true, QueueCapacity: true, InitialTokens: true, MaxWait: true, DoubleRelease: true, Validation: true,
+		MaxWeight: true, Shedding: true, Shrunk: true,
 	}
 }
 
@@ -30,8 +33,16 @@ var realGate = withEveryFeature(func(c Config) (Gate, error) {
 
 func TestTheGateEqualsTheModelCallByCall(t *testing.T) {
 	k := mustKit(t, realGate)
-	setFlag(t, "rapid.checks", "400")
+	setFlag(t, "rapid.checks", scriptsPerRound)
 	soak(t, "SOAK_STEPS", "sequential steps", func(uint64) (int, error) { return k.sequential(t) })
+}
+
+func TestWaitsThatRunOutTogetherEndInTheModelsOrder(t *testing.T) {
+	k := mustKit(t, realGate)
+	k.apart = 0
+	if _, err := k.sequential(t); err != nil {
+		t.Fatal(err)
+	}
 }
 
 // Random scripts meet these only in a long run: more joins, and more grants by
@@ -53,7 +64,7 @@ func TestTheGateIsLinearizable(t *testing.T) {
 	k := mustKit(t, realGate)
 	var calls, overlapping int
 	soak(t, "SOAK_HISTORIES", "concurrent histories", func(seed uint64) (int, error) {
-		counts, err := k.linearizable(t, seed, 1000)
+		counts, err := k.linearizable(t, seed, historiesPerRound)
 		calls, overlapping = calls+counts.calls, overlapping+counts.overlapping
 		return counts.histories, err
 	})
@@ -100,7 +111,7 @@ func TestAReleaseHappensBeforeTheAdmissionThatItAllows(t *testing.T) {
 }
 
 // This subject reaches the gate by the ways that realGate does not.
-func TestDoAndTheGettersOfAnObservedGateEqualTheModel(t *testing.T) {
+func TestDoRunAndTheGettersOfAnObservedGateEqualTheModel(t *testing.T) {
 	var unreleased atomic.Int64
 	k := mustKit(t, withEveryFeature(func(c Config) (Gate, error) {
 		g, err := call.Config(c).New(permitgate.WithObserver(permitgate.Observer{
@@ -108,7 +119,12 @@ func TestDoAndTheGettersOfAnObservedGateEqualTheModel(t *testing.T) {
 			OnRelease: func(e permitgate.ReleaseEvent) { unreleased.Add(-e.Weight) },
 		}))
 		adapter := Gate(call.Adapt(g))
-		adapter.Acquire = func(ctx context.Context, weight int64) (func(), error) { return holdInDo(ctx, g, weight) }
+		adapter.Acquire = func(ctx context.Context, weight int64) (func(), error) {
+			return holdIn(func(work work) error { return g.DoN(ctx, weight, work) })
+		}
+		adapter.Enter = func(ctx context.Context, r permitgate.Request) (func(), error) {
+			return holdIn(func(work work) error { return permitgate.Run(ctx, g, r, work) })
+		}
 		adapter.Snapshot = func() permitgate.Snapshot {
 			s := g.Snapshot()
 			s.Capacity, s.Available, s.Active, s.Pending, s.QueueCapacity = g.Capacity(), g.Available(), g.Active(), g.Pending(), g.QueueCapacity()
@@ -127,12 +143,14 @@ func TestDoAndTheGettersOfAnObservedGateEqualTheModel(t *testing.T) {
 	}
 }
 
-func holdInDo(ctx context.Context, g *permitgate.Gate, weight int64) (release func(), err error) {
+type work = func(context.Context) error
+
+func holdIn(do func(work) error) (release func(), err error) {
 	entered, leave, returned := make(chan struct{}), make(chan struct{}), make(chan struct{})
 	var failure error
 	go func() {
 		defer close(returned)
-		failure = g.DoN(ctx, weight, func(context.Context) error {
+		failure = do(func(context.Context) error {
 			close(entered)
 			<-leave
 			return nil
@@ -143,56 +161,5 @@ func holdInDo(ctx context.Context, g *permitgate.Gate, weight int64) (release fu
 		return nil, failure
 	case <-entered:
 		return sync.OnceFunc(func() { close(leave); <-returned }), nil
-	}
-}
-
-// A generator that drifted away from the edges would pass without a word.
-func TestScriptsReachEveryResultAndTheEnginesEdges(t *testing.T) {
-	k := mustKit(t, realGate)
-	setFlag(t, "rapid.checks", "400")
-	setFlag(t, "rapid.seed", "1")
-	inFull(t)
-	reached := map[string]bool{}
-	rapid.Check(t, func(t *rapid.T) {
-		s := k.write(t)
-		var before model.Snapshot
-		crowd := 0
-		for _, st := range s.steps {
-			if crowd++; !st.commutes || !st.Hurry {
-				crowd = 0
-			}
-			moved := st.after.Active - before.Active
-			for edge, at := range map[string]bool{
-				"over 256 waiters":                  st.after.Pending > 256,
-				"over 256 woken at once":            len(st.want.Woken) > 256,
-				"over 64 cancelled at once":         crowd > 64,
-				"a change above 45 bits, contended": before.Pending > 0 && st.after.Pending > 0 && max(moved, -moved) > 1<<45,
-				"a drain behind waiters":            st.Verb == call.Drain && st.want.Result == model.Waiting && before.Pending > 0,
-				"a pass under a bypass bound":       st.Opens() && moved > 0 && before.Pending > 0 && s.config.MaxBypass != model.Unbounded,
-				"negative available":                st.after.Available < 0,
-			} {
-				reached[edge] = reached[edge] || at
-			}
-			reached[st.want.Result.String()] = true
-			for _, w := range st.want.Woken {
-				reached["woken: "+w.Result.String()] = true
-			}
-			before = st.after
-		}
-	})
-	want := []string{}
-	for _, r := range []model.Result{model.InvalidConfig, model.InvalidWeight, model.QueueFull, model.TooHeavy, model.Unavailable, model.ContextDone, model.Closed} {
-		want = append(want, r.String())
-	}
-	for _, r := range []model.Result{model.OK, model.WaitTimeout, model.Reset, model.TooHeavy, model.Unavailable, model.ContextDone, model.Closed} {
-		want = append(want, "woken: "+r.String())
-	}
-	for edge := range reached {
-		want = append(want, edge)
-	}
-	for _, edge := range want {
-		if !reached[edge] {
-			t.Errorf("no script reached %q", edge)
-		}
 	}
 }

@@ -24,7 +24,8 @@ const (
 // An anvil is a gate under the hammer, with a count that owes nothing to it.
 type anvil struct {
 	call.Gate
-	config call.Config // its capacity is the largest that the gate is given
+	config     call.Config // its capacity and queue capacity are the largest that the gate is given
+	priorities []int8
 
 	// held rises after each admission and falls before each release, so it never
 	// exceeds what is really held.
@@ -52,7 +53,7 @@ func (k *kit) hammer(seed uint64, callsEach int) (int, error) {
 		if gate.Stop != nil {
 			defer gate.Stop()
 		}
-		anvils[i] = &anvil{Gate: gate, config: config}
+		anvils[i] = &anvil{Gate: gate, config: config, priorities: k.priorities(roll)}
 		anvils[i].limit.Store(&config.Capacity)
 	}
 
@@ -103,7 +104,16 @@ func (k *kit) strike(ctx context.Context, a *anvil, roll dice) error {
 		defer a.controlled.Unlock()
 		return k.reconfigure(a, roll)
 	case roll.oneIn(10) && k.has(call.Snapshot):
-		return invariant(call.Reply{Snapshot: model.Snapshot(a.Snapshot())})
+		s := model.Snapshot(a.Snapshot())
+		if s.Pending > a.config.QueueCapacity {
+			return fmt.Errorf("the queue has outgrown its largest bound: %v", call.Describe(s))
+		}
+		return invariant(call.Reply{Snapshot: s})
+	case roll.oneIn(20) && k.has(call.Backlog):
+		if units, heaviest := a.Backlog(); heaviest < min(1, units) || heaviest > min(units, a.config.Capacity) || units > hammerWorkers*heaviest {
+			return fmt.Errorf("the backlog is %d units, of which the heaviest waiter has %d", units, heaviest)
+		}
+		return nil
 	case roll.oneIn(3):
 		var cancel func()
 		ctx, cancel = context.WithTimeout(ctx, time.Duration(roll(200))*time.Microsecond)
@@ -121,10 +131,13 @@ func (k *kit) visit(ctx context.Context, a *anvil, roll dice) error {
 	if k.Weights && roll.oneIn(2) {
 		weight = roll.upTo(a.config.Capacity)
 	}
-	limit := a.limit.Load()
-	release, err := a.take(ctx, weight, roll.oneIn(5))
+	if a.config.MaxWeight > 0 && !k.Validation {
+		weight = min(weight, a.config.MaxWeight)
+	}
+	limit, try := a.limit.Load(), a.Acquire == nil || a.TryAcquire != nil && roll.oneIn(5)
+	release, err := a.take(ctx, pick(roll, a.priorities...), weight, try)
 	if reply := call.Admission(ctx, release, err); reply != (call.Reply{}) {
-		return expect(reply, model.ContextDone, model.Unavailable, model.QueueFull, model.WaitTimeout, model.Reset, model.TooHeavy)
+		return expect(reply, a.failures(weight, try)...)
 	}
 
 	held := a.held.Add(weight)
@@ -139,26 +152,44 @@ func (k *kit) visit(ctx context.Context, a *anvil, roll dice) error {
 	if k.DoubleRelease && roll.oneIn(8) {
 		release()
 	}
+	if most := a.config.MaxWeight; most > 0 && weight > most {
+		return fmt.Errorf("%d units were admitted under a max weight of %d", weight, most)
+	}
 	if held > *limit {
 		return fmt.Errorf("%d units were held under a capacity of %d", held, *limit)
 	}
 	return nil
 }
 
-func (a *anvil) take(ctx context.Context, weight int64, preferTry bool) (func(), error) {
-	if a.Acquire == nil || preferTry && a.TryAcquire != nil {
+func (a *anvil) take(ctx context.Context, priority int8, weight int64, try bool) (func(), error) {
+	if try {
 		return a.TryAcquire(weight)
 	}
-	return a.Acquire(ctx, weight)
+	return a.AcquireAt(ctx, priority, weight)
 }
 
-// reconfigure resets or shrinks the gate, and puts it back as it was.
+// failures lists the ways in which a call may fail, whatever the others do.
+func (a *anvil) failures(weight int64, try bool) []model.Result {
+	allowed := []model.Result{model.ContextDone, model.QueueFull, model.WaitTimeout, model.Reset}
+	if a.config.MaxWeight == 0 || try {
+		allowed = append(allowed, model.Unavailable)
+	}
+	if weight > a.config.MaxWeight {
+		allowed = append(allowed, model.TooHeavy)
+	}
+	if a.config.Shedding {
+		allowed = append(allowed, model.Shed)
+	}
+	return allowed
+}
+
+// reconfigure resets or shrinks the gate or its queue, and puts it back as it was.
 func (k *kit) reconfigure(a *anvil, roll dice) error {
 	full := a.config.Capacity
 	switch {
 	case k.has(call.Resize) && roll.oneIn(2):
 		capacity := roll.upTo(full)
-		if k.Validation && roll.oneIn(4) {
+		if (k.Validation || a.config.MaxWeight > 0) && roll.oneIn(4) {
 			capacity = 0
 		}
 		err := a.Resize(capacity)
@@ -168,6 +199,12 @@ func (k *kit) reconfigure(a *anvil, roll dice) error {
 		}
 		a.limit.Store(&full)
 		return errors.Join(err, a.Resize(full))
+	case k.has(call.ResizeQueue) && roll.oneIn(2):
+		err := a.ResizeQueue(min(roll(8), a.config.QueueCapacity))
+		for range 1 + roll(20) {
+			runtime.Gosched()
+		}
+		return errors.Join(err, a.ResizeQueue(a.config.QueueCapacity))
 	case k.has(call.ResetAvailable) && k.has(call.Refill) && roll.oneIn(2):
 		err := a.ResetAvailable(call.ErrReason, int64(roll(3)))
 		runtime.Gosched()
@@ -187,8 +224,13 @@ func (k *kit) checkIdle(ctx context.Context, a *anvil) error {
 			return fmt.Errorf("with every caller gone, the snapshot is %v", call.Describe(got))
 		}
 	}
+	if k.has(call.Backlog) {
+		if units, heaviest := a.Backlog(); units != 0 || heaviest != 0 {
+			return fmt.Errorf("with every caller gone, the backlog is %d units and the heaviest %d", units, heaviest)
+		}
+	}
 	for unit := range a.config.Capacity {
-		release, err := a.take(ctx, 1, true)
+		release, err := a.take(ctx, 0, 1, k.has(call.Try))
 		if err != nil {
 			return fmt.Errorf("with every caller gone, unit %d was refused: %w", unit+1, err)
 		}

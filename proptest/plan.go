@@ -7,20 +7,34 @@ import (
 	"github.com/permitgate/permitgate/proptest/internal/call"
 )
 
+// A plan is the calls of one history.
+type plan struct {
+	config  call.Config
+	scene   []call.Op   // made first, one at a time
+	clients [][]call.Op // then these race
+}
+
 // plan draws a small gate, and the calls of two to five clients.
-func (k *kit) plan(roll dice) (call.Config, [][]call.Op) {
+func (k *kit) plan(roll dice) plan {
 	unit := int64(1)
 	if k.Weights && roll.oneIn(8) {
 		unit = 1 << 60
 	}
 	size := roll.upTo(4)
-	config := k.config(roll, size*unit)
+	config, priorities := k.config(roll, size*unit), k.priorities(roll)
+	if config.MaxWeight > 0 && !k.Validation {
+		config.MaxWeight = max(config.MaxWeight, config.Capacity)
+	}
+	var scene []call.Op
+	if config.Shedding && k.has(call.Acquire) {
+		scene = k.standingQueue(roll, config, priorities)
+	}
 	verbs := []call.Verb{call.Acquire, call.Acquire, call.Acquire, call.Acquire, call.Try, call.Try, call.Cancel, call.Cancel, call.Snapshot}
 	if config.MaxWait > 0 {
 		verbs = append(verbs, call.Sleep, call.Sleep)
 	}
 	// A few of the rarer calls in each history: with all of them, few would wait.
-	for _, v := range []call.Verb{call.ReleaseUnits, call.Refill, call.Reset, call.ResetAvailable, call.Resize, call.Drain, call.Close} {
+	for _, v := range []call.Verb{call.ReleaseUnits, call.Refill, call.Reset, call.ResetAvailable, call.Resize, call.Drain, call.Close, call.ResizeQueue, call.Backlog} {
 		if roll.oneIn(4) {
 			verbs = append(verbs, v)
 		}
@@ -29,7 +43,11 @@ func (k *kit) plan(roll dice) (call.Config, [][]call.Op) {
 
 	clients := make([][]call.Op, 2+roll(4))
 	held := make([][]model.ID, len(clients))
-	var opened []call.Op
+	opened := slices.DeleteFunc(slices.Clone(scene), func(op call.Op) bool { return !op.Opens() })
+	for _, op := range opened[max(0, len(opened)-4):] {
+		c := roll(len(clients))
+		held[c] = append(held[c], op.ID)
+	}
 	for range 8 + roll(24) {
 		c := roll(len(clients))
 		op := call.Op{Verb: pick(roll, verbs...), N: unit * roll.upTo(size)}
@@ -43,6 +61,9 @@ func (k *kit) plan(roll dice) (call.Config, [][]call.Op) {
 			op.ID = model.ID(len(opened) + 1)
 			op.Dead = op.MayWait() && roll.oneIn(16)
 			op.Endless = op.Verb == call.Acquire && !op.Dead && k.has(call.Close) && roll.oneIn(8)
+			if op.Verb == call.Acquire {
+				op.Priority = pick(roll, priorities...)
+			}
 			if !k.Weights || roll.oneIn(2) {
 				op.N = unit
 			}
@@ -60,12 +81,44 @@ func (k *kit) plan(roll dice) (call.Config, [][]call.Op) {
 			}
 		case op.Verb == call.Sleep:
 			op.N = 1
-		case op.Verb == call.Resize && k.Validation:
+		case op.Verb == call.ResizeQueue:
+			op.N = int64(roll(4))
+		case op.Verb == call.Resize && (k.Validation || config.MaxWeight > 0):
 			op.N = unit * int64(roll(6))
 		case op.Verb == call.Resize:
 			op.N = config.Capacity + unit*int64(roll(3))
 		}
 		clients[c] = append(clients[c], op)
 	}
-	return config, clients
+	return plan{config, scene, clients}
+}
+
+// standingQueue returns calls that bring a shedding gate to about the switch to
+// newest first, or to the shedding of those that came before it.
+func (k *kit) standingQueue(roll dice, config call.Config, priorities []int8) []call.Op {
+	s, id := k.newScript(config), model.ID(0)
+	acquire := func(weight int64, priority int8) {
+		id++
+		s.add(call.Op{Verb: call.Acquire, ID: id, N: min(weight, s.heaviest()), Priority: priority})
+	}
+	if !k.Weights && config.Capacity > 1 {
+		return nil // its rounds would take more calls than a history has
+	}
+	if k.Weights && k.has(call.Churn) && 1 < config.Capacity && config.Capacity < 10 && roll.oneIn(2) {
+		acquire(1, 0)
+		acquire(config.Capacity, slices.Min(priorities))
+		s.add(call.Op{Verb: call.Churn, N: config.Capacity * pick[int64](roll, 9, 10, 10, 63)})
+		return s.ops()
+	}
+	acquire(config.Capacity, 0)
+	for turn := range pick(roll, 8, 9, 9, 10, 11, 12, 16) {
+		// The judge's work doubles with each waiter that one call can wake.
+		for joins := 0; len(s.waiters) < 4+turn/11 && joins < 2; joins++ {
+			acquire(config.Capacity, pick(roll, priorities...))
+		}
+		if len(s.holders) > 0 {
+			s.add(call.Op{Verb: call.Release, ID: s.holders[0]})
+		}
+	}
+	return s.ops()
 }

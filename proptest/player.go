@@ -29,8 +29,11 @@ type player struct {
 type flight struct {
 	call.Op
 	want model.Result
-	got  call.Reply // written before done is closed
 	done chan struct{}
+
+	// These are written before done is closed.
+	got  call.Reply
+	took time.Duration
 }
 
 // play returns the first departure from the model, with the calls up to it.
@@ -45,6 +48,7 @@ func (k *kit) play(t *testing.T, s *script) error {
 			return nil
 		}
 		p := &player{Driver: call.NewDriver(gate, s.ops()), maxWait: s.config.MaxWait}
+		p.TellsShrunk = k.Shrunk
 		defer func() { p.Stop(err) }()
 
 		// The bubble's clock gets this far only if the player is blocked for good.
@@ -65,12 +69,10 @@ func (k *kit) play(t *testing.T, s *script) error {
 }
 
 func (p *player) take(st step) error {
-	if st.want.Result == model.Waiting && p.maxWait > 0 {
-		time.Sleep(time.Nanosecond) // no two waits run out at the same instant
-	}
+	time.Sleep(st.pause)
 	due := time.Now()
 	if st.Verb == call.Sleep {
-		due = due.Add(time.Duration(st.N) * time.Millisecond)
+		due = due.Add(st.Duration())
 	}
 	err := p.start(st)
 	if err == nil && (!st.Hurry || !st.commutes) {
@@ -95,17 +97,12 @@ func (p *player) start(st step) error {
 		p.flights = append(p.flights, f)
 		go func() {
 			defer close(f.done)
+			began := time.Now()
 			f.got = p.Do(f.Op)
+			f.took = time.Since(began)
 		}()
-		return nil
-	}
-
-	want := call.Reply{Result: st.want.Result, Freed: st.want.Freed}
-	if st.Verb == call.Snapshot {
-		want.Snapshot = st.after
-	}
-	if got := p.Do(st.Op); got != want {
-		return fmt.Errorf("%q gave %v, want %v", st.Op, got, want)
+	} else if got := p.Do(st.Op); got != st.reply {
+		return fmt.Errorf("%q gave %v, want %v", st.Op, got, st.reply)
 	}
 	for _, woken := range st.want.Woken {
 		f := p.flight(woken.ID)
@@ -148,7 +145,8 @@ func invariant(r call.Reply) error {
 }
 
 func (p *player) seenToJoin(st step) bool {
-	if st.Verb != call.Acquire || !p.Gate.Has(call.Snapshot) {
+	// A join that ends other waits need not show in Pending.
+	if st.Verb != call.Acquire || len(st.want.Woken) > 0 || !p.Gate.Has(call.Snapshot) {
 		return false
 	}
 	for range 20 {
@@ -170,8 +168,11 @@ func (p *player) settle() error {
 			got = f.got
 		default:
 		}
-		if got != (call.Reply{Result: f.want}) {
-			return fmt.Errorf("%q: %v, want %v", f.Op, got, f.want)
+		switch want := p.Woken(f.want); {
+		case got != want:
+			return fmt.Errorf("%q: %v, want %v", f.Op, got, want)
+		case got.Result == model.WaitTimeout && f.took != p.maxWait:
+			return fmt.Errorf("%q timed out after %v, want %v", f.Op, f.took, p.maxWait)
 		}
 	}
 	p.flights = slices.DeleteFunc(p.flights, func(f *flight) bool { return f.want != model.Waiting })

@@ -39,16 +39,22 @@ type Subject struct {
 	MaxWait       bool // New honours Config.MaxWait
 	DoubleRelease bool // a second release of a permit does nothing
 	Validation    bool // numbers out of range, and weights above the capacity, are refused
+	MaxWeight     bool // New honours Config.MaxWeight
+	Shedding      bool // New honours Config.Shedding
+	Shrunk        bool // a waiter that a shrink fails gets ErrShrunk, and not just ErrTooHeavy
 }
 
 // A Config is what [Subject.New] is to make. The fields are permitgate's
 // options of the same names, and vary only if the subject has that feature.
+// More may be added.
 type Config struct {
 	Capacity      int64
 	InitialTokens int64         // or else Capacity
 	QueueCapacity int           // or else permitgate.Unbounded
 	MaxBypass     int           // or else 0, or permitgate.Unbounded with Subject.Bypass
 	MaxWait       time.Duration // 0 is none
+	MaxWeight     int64         // 0 is none
+	Shedding      bool
 }
 
 // A Gate adapts one gate. Each function stands for the method of
@@ -77,6 +83,13 @@ type Gate struct {
 	// Stop is called last, to end any goroutine that the gate owns. One that is
 	// still blocked afterwards fails the check.
 	Stop func()
+
+	// Enter switches priorities on. It is called instead of Acquire, which it
+	// needs too, for any priority but 0. The request has a weight and no key.
+	Enter func(ctx context.Context, r permitgate.Request) (release func(), err error)
+
+	ResizeQueue func(waiters int) error
+	Backlog     func() (units, heaviest int64)
 }
 
 // Check fails the test unless the subject follows the rules of permitgate's
@@ -133,13 +146,17 @@ func Replay(t *testing.T, s Subject, transcript string) {
 type kit struct {
 	Subject
 	sample call.Gate // only to see which of its functions are set
+
+	// apart comes between a script's acquires, so that no two waits run out at one
+	// instant. A gate with a timer for each waiter would end them in any order.
+	apart time.Duration
 }
 
 func newKit(t *testing.T, s Subject) (*kit, error) {
 	if s.New == nil {
 		return nil, errors.New("proptest: Subject.New is nil")
 	}
-	k := &kit{Subject: s}
+	k := &kit{Subject: s, apart: time.Nanosecond}
 	err := call.InBubble(t, func() (err error) {
 		if k.sample, err = k.open(k.defaults(1)); err == nil && k.sample.Stop != nil {
 			k.sample.Stop()
@@ -151,11 +168,15 @@ func newKit(t *testing.T, s Subject) (*kit, error) {
 		return nil, fmt.Errorf("proptest: making a gate of capacity 1: %w", err)
 	case !k.has(call.Acquire) && !k.has(call.Try):
 		return nil, errors.New("proptest: the Gate has neither Acquire nor TryAcquire")
+	case k.hasPriorities() && !k.has(call.Acquire):
+		return nil, errors.New("proptest: the Gate has Enter but not Acquire")
 	}
 	return k, nil
 }
 
 func (k *kit) has(v call.Verb) bool { return k.sample.Has(v) }
+
+func (k *kit) hasPriorities() bool { return k.sample.Enter != nil }
 
 func (k *kit) open(c call.Config) (call.Gate, error) {
 	g, err := k.New(Config(c))

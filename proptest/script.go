@@ -1,6 +1,7 @@
 package proptest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -11,16 +12,19 @@ import (
 	"github.com/permitgate/permitgate/proptest/internal/call"
 )
 
+// maxChurn keeps a slip of the pen from hanging a test.
+const maxChurn = 1_000_000
+
 // A script is calls in sequence, each with what the model makes of it.
 type script struct {
 	config call.Config
 	made   model.Result // of New
 	steps  []step
+	apart  time.Duration // see kit.apart
 
 	// The state after the last step.
 	gate    model.Gate
-	now     time.Duration
-	waiters []waiter // oldest first
+	waiters []call.Op // oldest first
 	drains  []model.ID
 	holders []model.ID // oldest first
 }
@@ -28,6 +32,8 @@ type script struct {
 type step struct {
 	call.Op
 	want  model.Outcome
+	pause time.Duration // before the call
+	reply call.Reply
 	after model.Snapshot
 
 	// commutes marks a cancellation that cannot lead to a grant, so that a crowd
@@ -35,13 +41,8 @@ type step struct {
 	commutes bool
 }
 
-type waiter struct {
-	call.Op
-	since time.Duration
-}
-
-func newScript(c call.Config) *script {
-	s := &script{config: c}
+func (k *kit) newScript(c call.Config) *script {
+	s := &script{config: c, apart: k.apart}
 	s.gate, s.made = c.Model()
 	return s
 }
@@ -50,12 +51,14 @@ func (s *script) add(op call.Op) {
 	next := step{Op: op}
 	if op.Verb == call.Cancel && !slices.Contains(s.drains, op.ID) {
 		available := s.gate.Snapshot().Available
-		next.commutes = !slices.ContainsFunc(s.waiters, func(w waiter) bool { return w.N <= available })
+		next.commutes = !slices.ContainsFunc(s.waiters, func(w call.Op) bool { return w.N <= available })
+	}
+	if op.Verb == call.Acquire && s.config.MaxWait > 0 {
+		next.pause = s.apart
+		s.gate, _ = s.gate.Sleep(next.pause) // ends no wait: sleeps are whole milliseconds
 	}
 	s.gate, next.want = op.Apply(s.gate)
 	switch result := next.want.Result; {
-	case op.Verb == call.Sleep:
-		next.want.Woken = s.sleep(time.Duration(op.N) * time.Millisecond)
 	case op.Verb == call.Release:
 		s.holders = slices.DeleteFunc(s.holders, func(id model.ID) bool { return id == op.ID })
 	case op.Verb == call.Drain:
@@ -63,33 +66,22 @@ func (s *script) add(op call.Op) {
 			s.drains = append(s.drains, op.ID)
 		}
 	case result == model.Waiting:
-		s.waiters = append(s.waiters, waiter{op, s.now})
+		s.waiters = append(s.waiters, op)
 	case result == model.OK && op.Opens():
 		s.holders = append(s.holders, op.ID)
 	}
 	for _, woken := range next.want.Woken {
 		s.wake(woken)
 	}
-	next.after = s.gate.Snapshot()
+	next.reply, next.after = op.Expect(s.gate, next.want), s.gate.Snapshot()
 	s.steps = append(s.steps, next)
 }
 
-// sleep expires waiters in order of arrival, which the player's clock makes the
-// order of their deadlines.
-func (s *script) sleep(d time.Duration) (woken []model.Wake) {
-	s.now += d
-	for _, w := range s.waiters {
-		if s.config.MaxWait > 0 && s.now-w.since >= s.config.MaxWait {
-			var out model.Outcome
-			s.gate, out = s.gate.Expire(w.ID)
-			woken = append(woken, out.Woken...)
-		}
-	}
-	return woken
-}
+// heaviest is the most that a caller may ask for now.
+func (s *script) heaviest() int64 { return cmp.Or(s.config.MaxWeight, s.gate.Snapshot().Capacity) }
 
 func (s *script) wake(woken model.Wake) {
-	i := slices.IndexFunc(s.waiters, func(w waiter) bool { return w.ID == woken.ID })
+	i := slices.IndexFunc(s.waiters, func(w call.Op) bool { return w.ID == woken.ID })
 	if i < 0 {
 		s.drains = slices.DeleteFunc(s.drains, func(id model.ID) bool { return id == woken.ID })
 		return
@@ -127,7 +119,7 @@ func (s *script) transcript(n int) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "\t%v\n", s.config)
 	for _, st := range s.steps[:n] {
-		fmt.Fprintf(&text, "\t%-24v // %v", st.Op, call.Reply{Result: st.want.Result, Freed: st.want.Freed})
+		fmt.Fprintf(&text, "\t%-24v // %v", st.Op, st.reply)
 		for _, w := range st.want.Woken {
 			fmt.Fprintf(&text, "; #%d wakes: %v", w.ID, w.Result)
 		}
@@ -148,7 +140,7 @@ func (k *kit) parse(transcript string) (s *script, err error) {
 			if err != nil {
 				return nil, err
 			}
-			s = newScript(config)
+			s = k.newScript(config)
 			continue
 		}
 		op, err := call.Parse(line)
@@ -158,7 +150,7 @@ func (k *kit) parse(transcript string) (s *script, err error) {
 			return nil, err
 		case s.made != model.OK:
 			return nil, fmt.Errorf("%q follows a configuration that makes no gate", line)
-		case !k.has(op.Verb) || op.Endless && !k.has(call.Close):
+		case !k.has(op.Verb) || op.Endless && !k.has(call.Close) || op.Priority != 0 && !k.hasPriorities():
 			return nil, fmt.Errorf("%q needs a function that the Gate lacks", line)
 		case op.Opens() && known:
 			return nil, fmt.Errorf("%q reuses the number of %q", line, first)
@@ -166,6 +158,8 @@ func (k *kit) parse(transcript string) (s *script, err error) {
 			return nil, fmt.Errorf("%q has no earlier call to %s", line, op.Verb)
 		case op.Verb == call.Sleep && (op.N < 0 || op.N > maxSleep.Milliseconds()):
 			return nil, fmt.Errorf("%q is not between 0 and %v", line, maxSleep)
+		case op.Verb == call.Churn && (op.N < 0 || op.N > maxChurn):
+			return nil, fmt.Errorf("%q is not between 0 and %d", line, maxChurn)
 		case op.Opens():
 			opened[op.ID] = op
 		}

@@ -14,7 +14,10 @@ import (
 )
 
 // sequential has rapid write scripts, plays each, and returns the steps played.
-func (k *kit) sequential(t *testing.T) (steps int, err error) {
+func (k *kit) sequential(t *testing.T) (steps int, err error) { return k.search(t, k.prune) }
+
+// search passes the smallest failure that rapid finds to simplify.
+func (k *kit) search(t *testing.T, simplify func(*testing.T, *script, error) error) (steps int, err error) {
 	var failing *script
 	report := &rapidReport{T: t}
 	rapid.Check(report, func(rt *rapid.T) {
@@ -28,7 +31,7 @@ func (k *kit) sequential(t *testing.T) (steps int, err error) {
 	if report.Failed() {
 		verdict, _, _ := strings.Cut(report.verdict, "\nFailed test output")
 		if failing != nil {
-			err = k.prune(t, failing, err)
+			err = simplify(t, failing, err)
 		}
 		return steps, errors.Join(errors.New(verdict), err)
 	}
@@ -64,10 +67,10 @@ func (k *kit) prune(t *testing.T, s *script, failure error) error {
 
 // rewrite makes a script of ops, less those that name a call that is gone.
 func (k *kit) rewrite(config call.Config, ops []call.Op) (s *script, fitsSubject bool) {
-	s = newScript(config)
+	s = k.newScript(config)
 	opened := map[model.ID]bool{0: true}
 	for _, op := range ops {
-		if op.Opens() && op.N > s.gate.Snapshot().Capacity && !k.Validation {
+		if op.Opens() && op.N > s.heaviest() && !k.Validation {
 			return nil, false
 		}
 		if opened[op.ID] = opened[op.ID] || op.Opens(); opened[op.ID] {

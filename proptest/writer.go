@@ -16,11 +16,12 @@ import (
 type writer struct {
 	*kit
 	*script
-	roll   dice
-	lastID model.ID
-	spent  []model.ID // permits that have been released
-	hurry  bool       // for the calls of the current action
-	crowds bool       // hundreds may wait, which makes a script slow
+	roll       dice
+	lastID     model.ID
+	spent      []model.ID // permits that have been released
+	hurry      bool       // for the calls of the current action
+	crowds     bool       // hundreds may wait, which makes a script slow
+	priorities []int8
 }
 
 // hugeNumbers lie at the ends of int64, and of the 45 bits in which the engine
@@ -30,7 +31,8 @@ var hugeNumbers = []int64{math.MaxInt64, math.MaxInt64 - 1, 1 << 62, 1 << 45, 1<
 func (k *kit) write(t *rapid.T) *script {
 	w := &writer{kit: k, roll: func(n int) int { return evenly(t, n) }}
 	w.crowds = w.roll.oneIn(8)
-	w.script = newScript(w.spoil(k.config(w.roll, w.capacity())))
+	w.priorities = k.priorities(w.roll)
+	w.script = k.newScript(w.spoil(k.config(w.roll, w.capacity())))
 	if w.made != model.OK {
 		return w.script
 	}
@@ -51,8 +53,13 @@ func (k *kit) write(t *rapid.T) *script {
 		{call.Drain, 2, func() { w.ask(call.Drain, 0) }},
 		{call.Reset, 1, func() { w.rarely(2, call.Op{Verb: call.Reset}) }},
 		{call.ResetAvailable, 1, func() { w.do(call.Op{Verb: call.ResetAvailable, N: w.units(0)}) }},
+		{call.ResizeQueue, 1, w.resizeQueue},
+		{call.Backlog, 1, func() { w.do(call.Op{Verb: call.Backlog}) }},
 		{call.Close, 1, func() { w.rarely(6, call.Op{Verb: call.Close}) }},
 	}, func(a action) bool { return !k.has(a.needs) })
+	if w.script.config.Shedding && k.has(call.Acquire) {
+		actions = append(actions, action{call.Acquire, 6, w.overload})
+	}
 	var urn []action
 	for _, a := range actions {
 		urn = append(urn, slices.Repeat([]action{a}, a.odds)...)
@@ -87,6 +94,9 @@ var coin = rapid.Bool()
 
 func (w *writer) do(op call.Op) {
 	op.Hurry = w.hurry
+	if op.Verb == call.Acquire {
+		op.Priority = pick(w.roll, w.priorities...)
+	}
 	w.add(op)
 }
 
@@ -142,14 +152,50 @@ func (w *writer) resize() {
 	if w.roll.oneIn(2) {
 		capacity = w.units(0)
 	}
-	if w.Validation || capacity > 0 {
+	if capacity > 0 || w.Validation || capacity == 0 && w.script.config.MaxWeight > 0 {
 		w.do(call.Op{Verb: call.Resize, N: capacity})
+	}
+}
+
+func (w *writer) resizeQueue() {
+	pending := len(w.waiters)
+	waiters := pick(w.roll, pending, pending+1, pending/2, pending+3, 0, model.Unbounded, -1)
+	if w.Validation || waiters >= 0 {
+		w.do(call.Op{Verb: call.ResizeQueue, N: int64(waiters)})
+	}
+}
+
+// overload keeps a queue standing for some rounds: about as many as bring on the
+// switch to newest first, or the shedding of those that came before it.
+func (w *writer) overload() {
+	s := w.gate.Snapshot()
+	if s.Capacity < 1 || s.Closed {
+		return
+	}
+	weight := int64(1)
+	if w.Weights {
+		weight = min(w.heaviest(), max(1, s.Capacity/w.roll.upTo(3)))
+	}
+	turns := pick[int64](w.roll, 2, 4, 9, 11, 11, 66) * min(8, s.Capacity/weight)
+	if w.has(call.Churn) && len(w.waiters) > 0 && s.Available > 0 && w.roll.oneIn(2) {
+		w.do(call.Op{Verb: call.Churn, N: turns})
+		return
+	}
+	// With many in the queue and none joining, releases follow the engine's plan.
+	batch := pick[int64](w.roll, 1, 1, 3, 14)
+	for ; turns > 0; turns -= batch {
+		for i := int64(0); i < batch || len(w.waiters) < 2 && i < 10; i++ {
+			w.do(call.Op{Verb: call.Acquire, ID: w.nextID(), N: weight})
+		}
+		for i := int64(0); i < batch && len(w.holders) > 0; i++ {
+			w.do(call.Op{Verb: call.Release, ID: w.holders[0]})
+		}
 	}
 }
 
 // jam queues a caller that just fails to fit, and sends a light one after it.
 func (w *writer) jam() {
-	if s := w.gate.Snapshot(); w.Weights && 0 < s.Available && s.Available < s.Capacity {
+	if s := w.gate.Snapshot(); w.Weights && 0 < s.Available && s.Available < w.heaviest() {
 		w.ask(call.Acquire, s.Available+1)
 		w.ask(call.Acquire, 1)
 	}
@@ -158,7 +204,7 @@ func (w *writer) jam() {
 // crowd fills the gate, and queues many callers of up to three weights.
 func (w *writer) crowd() {
 	if available := w.gate.Snapshot().Available; w.Weights && available > 0 {
-		w.do(call.Op{Verb: call.Acquire, ID: w.nextID(), N: available})
+		w.do(call.Op{Verb: call.Acquire, ID: w.nextID(), N: min(available, w.heaviest())})
 	}
 	weights := []int64{w.weight(), w.weight(), w.weight()}[:w.roll.upTo(3)]
 	for i := range w.many() {
@@ -190,7 +236,7 @@ func (w *writer) probe() {
 	for tries := 0; w.has(call.Try) && tries < 10; tries++ {
 		available, weight := w.gate.Snapshot().Available, int64(1)
 		if w.Weights {
-			weight = max(1, available)
+			weight = max(1, min(available, w.heaviest()))
 		}
 		w.do(call.Op{Verb: call.Try, ID: w.nextID(), N: weight})
 		if w.steps[len(w.steps)-1].want.Result != model.OK {
@@ -250,7 +296,7 @@ func (w *writer) weight() int64 {
 	if w.Validation && w.roll.oneIn(4) {
 		return weight
 	}
-	return max(1, min(weight, w.gate.Snapshot().Capacity))
+	return max(1, min(weight, w.heaviest()))
 }
 
 // spoil now and then puts one option out of range.
@@ -258,7 +304,7 @@ func (w *writer) spoil(c call.Config) call.Config {
 	if !w.Validation || !w.roll.oneIn(16) {
 		return c
 	}
-	switch option := w.roll(5); {
+	switch option := w.roll(6); {
 	case option == 1 && w.InitialTokens:
 		c.InitialTokens = -1
 	case option == 2 && w.QueueCapacity:
@@ -267,6 +313,8 @@ func (w *writer) spoil(c call.Config) call.Config {
 		c.MaxBypass = -1
 	case option == 4 && w.MaxWait:
 		c.MaxWait = -time.Millisecond
+	case option == 5 && w.MaxWeight:
+		c.MaxWeight = -1
 	default:
 		c.Capacity = pick[int64](w.roll, 0, -1, math.MinInt64)
 	}

@@ -9,13 +9,15 @@ import (
 	"github.com/permitgate/permitgate/model"
 )
 
-// A Config is proptest.Config. Its text is like "new 2 queue=1 wait=5".
+// A Config is proptest.Config. Its text is like "new 2 queue=1 wait=5 shed".
 type Config struct {
 	Capacity      int64
 	InitialTokens int64
 	QueueCapacity int
 	MaxBypass     int
 	MaxWait       time.Duration
+	MaxWeight     int64
+	Shedding      bool
 }
 
 // Defaults returns the configuration of a gate that was given no option.
@@ -24,12 +26,7 @@ func Defaults(capacity int64) Config {
 }
 
 // Model returns the model of a new gate.
-func (c Config) Model() (model.Gate, model.Result) {
-	if c.MaxWait < 0 {
-		return model.Gate{}, model.InvalidConfig
-	}
-	return model.New(model.Config{Capacity: c.Capacity, InitialTokens: c.InitialTokens, QueueCapacity: c.QueueCapacity, MaxBypass: c.MaxBypass})
-}
+func (c Config) Model() (model.Gate, model.Result) { return model.New(model.Config(c)) }
 
 func (c Config) String() string {
 	text := fmt.Sprint("new ", c.Capacity)
@@ -45,6 +42,12 @@ func (c Config) String() string {
 	if c.MaxWait != 0 {
 		text += fmt.Sprint(" wait=", c.MaxWait.Milliseconds())
 	}
+	if c.MaxWeight != 0 {
+		text += fmt.Sprint(" weight=", c.MaxWeight)
+	}
+	if c.Shedding {
+		text += " shed"
+	}
 	return text
 }
 
@@ -59,6 +62,8 @@ func ParseConfig(text string) (Config, error) {
 		name, digits, _ := strings.Cut(setting, "=")
 		n, err := strconv.ParseInt(digits, 10, 64)
 		switch {
+		case setting == "shed":
+			c.Shedding = true
 		case err != nil:
 			return Config{}, fmt.Errorf("%s in %q: %w", name, text, err)
 		case i == 0:
@@ -71,6 +76,8 @@ func ParseConfig(text string) (Config, error) {
 			c.MaxBypass = int(n)
 		case name == "wait":
 			c.MaxWait = time.Duration(n) * time.Millisecond
+		case name == "weight":
+			c.MaxWeight = n
 		default:
 			return Config{}, fmt.Errorf("%q has the unknown option %q", text, name)
 		}

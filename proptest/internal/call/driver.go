@@ -15,7 +15,9 @@ import (
 // A Driver makes calls on a real gate, and keeps their contexts and permits.
 // Its methods are safe from any goroutine.
 type Driver struct {
-	Gate    Gate
+	Gate        Gate
+	TellsShrunk bool // a waiter that a shrink fails must get ErrShrunk; otherwise it may
+
 	handles map[model.ID]*handle
 	ids     []model.ID
 }
@@ -78,7 +80,9 @@ func (d *Driver) Do(op Op) (reply Reply) {
 	var err error
 	switch op.Verb {
 	case Acquire:
-		return h.keep(g.Acquire(h.ctx, op.N))
+		reply = h.keep(g.AcquireAt(h.ctx, op.Priority, op.N))
+		reply.Shrunk = reply.Shrunk && d.TellsShrunk
+		return reply
 	case Try:
 		return h.keep(g.TryAcquire(op.N))
 	case Drain:
@@ -89,6 +93,11 @@ func (d *Driver) Do(op Op) (reply Reply) {
 		return Reply{Freed: g.Refill(op.N)}
 	case Snapshot:
 		return Reply{Snapshot: model.Snapshot(g.Snapshot())}
+	case Backlog:
+		reply.Backlog[0], reply.Backlog[1] = g.Backlog()
+		return reply
+	case Churn:
+		return d.churn(op.N)
 	case Release:
 		if d.Granted(op.ID) {
 			h.released.Store(true)
@@ -100,6 +109,8 @@ func (d *Driver) Do(op Op) (reply Reply) {
 		err = g.ResetAvailable(ErrReason, op.N)
 	case Resize:
 		err = g.Resize(op.N)
+	case ResizeQueue:
+		err = g.ResizeQueue(int(op.N))
 	case Close:
 		g.Close()
 	case Cancel:
@@ -107,9 +118,24 @@ func (d *Driver) Do(op Op) (reply Reply) {
 			h.cancel()
 		}
 	case Sleep:
-		time.Sleep(time.Duration(op.N) * time.Millisecond)
+		time.Sleep(op.Duration())
 	}
 	return Classify(context.Background(), err)
+}
+
+func (d *Driver) churn(tries int64) (reply Reply) {
+	for range tries {
+		if release, _ := d.Gate.TryAcquire(1); release != nil {
+			release()
+			reply.Freed++
+		}
+	}
+	return reply
+}
+
+// Woken returns the reply of a call whose wait ends with that result.
+func (d *Driver) Woken(r model.Result) Reply {
+	return Reply{Result: r, Shrunk: r == model.TooHeavy && d.TellsShrunk}
 }
 
 func (h *handle) keep(release func(), err error) Reply {

@@ -19,6 +19,9 @@ type Gate struct {
 	Drain          func(ctx context.Context) error
 	Snapshot       func() permitgate.Snapshot
 	Stop           func()
+	Enter          func(ctx context.Context, r permitgate.Request) (release func(), err error)
+	ResizeQueue    func(waiters int) error
+	Backlog        func() (units, heaviest int64)
 }
 
 // Has reports whether the gate can take calls of that kind.
@@ -26,7 +29,7 @@ func (g *Gate) Has(v Verb) bool {
 	switch v {
 	case Acquire:
 		return g.Acquire != nil
-	case Try:
+	case Try, Churn:
 		return g.TryAcquire != nil
 	case ReleaseUnits:
 		return g.Release != nil
@@ -38,6 +41,10 @@ func (g *Gate) Has(v Verb) bool {
 		return g.ResetAvailable != nil
 	case Resize:
 		return g.Resize != nil
+	case ResizeQueue:
+		return g.ResizeQueue != nil
+	case Backlog:
+		return g.Backlog != nil
 	case Close:
 		return g.Close != nil
 	case Drain:
@@ -46,6 +53,15 @@ func (g *Gate) Has(v Verb) bool {
 		return g.Snapshot != nil
 	}
 	return true
+}
+
+// AcquireAt acquires through Enter if the priority calls for it. A weight of 0
+// never does: Acquire refuses it at any priority, where Enter would read it as 1.
+func (g *Gate) AcquireAt(ctx context.Context, priority int8, weight int64) (release func(), err error) {
+	if priority == 0 || weight == 0 {
+		return g.Acquire(ctx, weight)
+	}
+	return g.Enter(ctx, permitgate.Request{Weight: weight, Priority: permitgate.Priority(priority)})
 }
 
 // New makes this library's gate, with only the options that differ from the
@@ -63,6 +79,12 @@ func (c Config) New(opts ...permitgate.Option) (*permitgate.Gate, error) {
 	if c.MaxWait != 0 {
 		opts = append(opts, permitgate.WithMaxWait(c.MaxWait))
 	}
+	if c.MaxWeight != 0 {
+		opts = append(opts, permitgate.WithMaxWeight(c.MaxWeight))
+	}
+	if c.Shedding {
+		opts = append(opts, permitgate.WithShedding())
+	}
 	return permitgate.New(c.Capacity, opts...)
 }
 
@@ -75,6 +97,10 @@ func Adapt(g *permitgate.Gate) Gate {
 			}
 			return releaser(g.AcquireN(ctx, weight))
 		},
+		Enter: func(ctx context.Context, r permitgate.Request) (func(), error) {
+			_, permit, err := permitgate.Acquire(ctx, g, r)
+			return releaser(permit, err)
+		},
 		TryAcquire: func(weight int64) (func(), error) {
 			if weight == 1 {
 				return releaser(g.TryAcquire())
@@ -86,6 +112,7 @@ func Adapt(g *permitgate.Gate) Gate {
 			return g.Reset(permitgate.WithReason(reason), permitgate.WithAvailable(units))
 		},
 		Release: g.Release, Refill: g.Refill, Resize: g.Resize, Close: g.Close, Drain: g.Drain, Snapshot: g.Snapshot,
+		ResizeQueue: g.ResizeQueue, Backlog: g.Backlog,
 	}
 }
 

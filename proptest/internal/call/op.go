@@ -4,8 +4,10 @@ package call
 
 import (
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/permitgate/permitgate/model"
 )
@@ -13,7 +15,9 @@ import (
 // A Verb is a kind of call.
 type Verb string
 
-// The verbs. Cancel and Sleep act on a context and on the clock.
+// The verbs. Cancel and Sleep act on a context and on the clock. Churn tries for
+// one unit N times, and releases each that it gets: it ages a queue in one line,
+// and must not race with other calls.
 const (
 	Acquire        Verb = "acquire"
 	Try            Verb = "try"
@@ -23,9 +27,12 @@ const (
 	Reset          Verb = "reset"
 	ResetAvailable Verb = "reset-available"
 	Resize         Verb = "resize"
+	ResizeQueue    Verb = "resize-queue"
 	Close          Verb = "close"
 	Drain          Verb = "drain"
 	Snapshot       Verb = "snapshot"
+	Backlog        Verb = "backlog"
+	Churn          Verb = "churn"
 	Cancel         Verb = "cancel"
 	Sleep          Verb = "sleep"
 )
@@ -34,17 +41,19 @@ var operands = map[Verb]struct{ id, n bool }{
 	Acquire: {true, true}, Try: {true, true},
 	Release: {id: true}, Drain: {id: true}, Cancel: {id: true},
 	ReleaseUnits: {n: true}, Refill: {n: true}, ResetAvailable: {n: true}, Resize: {n: true}, Sleep: {n: true},
-	Reset: {}, Close: {}, Snapshot: {},
+	ResizeQueue: {n: true}, Churn: {n: true},
+	Reset: {}, Close: {}, Snapshot: {}, Backlog: {},
 }
 
-// An Op is one call. Its text is like "acquire #3 2 dead &".
+// An Op is one call. Its text is like "acquire #3 2 p=-1 dead &".
 type Op struct {
-	Verb    Verb
-	ID      model.ID // of this acquire, try or drain; or of the one to release or cancel
-	N       int64    // units, or milliseconds to sleep
-	Dead    bool     // its context has already ended
-	Endless bool     // its context cannot end
-	Hurry   bool     // the next call follows before the gate has come to rest
+	Verb     Verb
+	ID       model.ID // of this acquire, try or drain; or of the one to release or cancel
+	N        int64    // units, waiters, tries, or milliseconds to sleep
+	Priority int8     // of an acquire
+	Dead     bool     // its context has already ended
+	Endless  bool     // its context cannot end
+	Hurry    bool     // the next call follows before the gate has come to rest
 }
 
 // MayWait reports whether the rules ever let the call block.
@@ -53,6 +62,9 @@ func (op Op) MayWait() bool { return op.Verb == Acquire || op.Verb == Drain }
 // Opens reports whether the call brings in a new ID.
 func (op Op) Opens() bool { return op.MayWait() || op.Verb == Try }
 
+// Duration is how long a Sleep takes.
+func (op Op) Duration() time.Duration { return time.Duration(op.N) * time.Millisecond }
+
 func (op Op) String() string {
 	text := string(op.Verb)
 	if operands[op.Verb].id {
@@ -60,6 +72,9 @@ func (op Op) String() string {
 	}
 	if operands[op.Verb].n {
 		text += " " + strconv.FormatInt(op.N, 10)
+	}
+	if op.Verb == Acquire && op.Priority != 0 {
+		text += " p=" + strconv.Itoa(int(op.Priority))
 	}
 	if op.Dead {
 		text += " dead"
@@ -87,6 +102,9 @@ func Parse(text string) (Op, error) {
 			op.Endless = true
 		case word == "&":
 			op.Hurry = true
+		case strings.HasPrefix(word, "p="):
+			priority, _ := strconv.Atoi(word[2:])
+			op.Priority = int8(priority)
 		case word[0] == '#':
 			id, _ := strconv.Atoi(word[1:])
 			op.ID = model.ID(id)
@@ -101,11 +119,11 @@ func Parse(text string) (Op, error) {
 	return op, nil
 }
 
-// Apply makes the call on the model, which has no clock and ignores Sleep.
+// Apply makes the call on the model.
 func (op Op) Apply(g model.Gate) (model.Gate, model.Outcome) {
 	switch op.Verb {
 	case Acquire:
-		return g.Acquire(op.ID, op.N, op.Dead)
+		return g.AcquireAt(op.Priority, op.ID, op.N, op.Dead)
 	case Try:
 		return g.TryAcquire(op.ID, op.N)
 	case Release:
@@ -120,12 +138,32 @@ func (op Op) Apply(g model.Gate) (model.Gate, model.Outcome) {
 		return g.ResetAvailable(op.N)
 	case Resize:
 		return g.Resize(op.N)
+	case ResizeQueue:
+		return g.ResizeQueue(int(op.N))
 	case Close:
 		return g.Close()
 	case Drain:
 		return g.Drain(op.ID, op.Dead)
 	case Cancel:
 		return g.Cancel(op.ID)
+	case Sleep:
+		return g.Sleep(op.Duration())
+	case Churn:
+		return churn(g, op.N)
 	}
 	return g, model.Outcome{}
+}
+
+// churn reports the tries that were admitted as the units freed.
+func churn(g model.Gate, tries int64) (_ model.Gate, all model.Outcome) {
+	const id = math.MinInt // no transcript has a use for it
+	for range tries {
+		var tried, released model.Outcome
+		if g, tried = g.TryAcquire(id, 1); tried.Result == model.OK {
+			g, released = g.ReleasePermit(id)
+			all.Freed++
+			all.Woken = append(append(all.Woken, tried.Woken...), released.Woken...)
+		}
+	}
+	return g, all
 }

@@ -17,7 +17,22 @@ type Reply struct {
 	Result   model.Result
 	Freed    int64
 	Snapshot model.Snapshot
-	Fault    string // says what is wrong with a reply that no rule allows
+	Backlog  [2]int64 // the units, and the heaviest
+	Shrunk   bool     // it is TooHeavy, and matches ErrShrunk
+	Fault    string   // says what is wrong with a reply that no rule allows
+}
+
+// Expect returns the reply of a call that had that outcome, and left the model
+// as g.
+func (op Op) Expect(g model.Gate, out model.Outcome) Reply {
+	want := Reply{Result: out.Result, Freed: out.Freed}
+	switch op.Verb {
+	case Snapshot:
+		want.Snapshot = g.Snapshot()
+	case Backlog:
+		want.Backlog[0], want.Backlog[1] = g.Backlog()
+	}
+	return want
 }
 
 func (r Reply) String() string {
@@ -26,6 +41,10 @@ func (r Reply) String() string {
 		return r.Fault
 	case r.Snapshot != model.Snapshot{}:
 		return Describe(r.Snapshot)
+	case r.Backlog != [2]int64{}:
+		return fmt.Sprintf("%d units, the heaviest %d", r.Backlog[0], r.Backlog[1])
+	case r.Shrunk:
+		return "too heavy, after a shrink"
 	case r.Freed != 0:
 		return fmt.Sprint("freed ", r.Freed)
 	}
@@ -54,6 +73,7 @@ var failures = []struct {
 	{model.TooHeavy, permitgate.ErrTooHeavy, false},
 	{model.Unavailable, permitgate.ErrUnavailable, true},
 	{model.QueueFull, permitgate.ErrQueueFull, true},
+	{model.Shed, permitgate.ErrShed, true},
 	{model.WaitTimeout, permitgate.ErrWaitTimeout, true},
 	{model.Reset, permitgate.ErrReset, false},
 	{model.Closed, permitgate.ErrClosed, false},
@@ -74,8 +94,10 @@ func Classify(ctx context.Context, err error) Reply {
 			return Reply{Fault: fmt.Sprintf("%q, which is wrong about matching ErrOverloaded", err)}
 		case f.result == model.Reset && !errors.Is(err, ErrReason):
 			return Reply{Fault: fmt.Sprintf("%q, which does not match the reset's reason", err)}
+		case f.result == model.Shed && !errors.Is(err, permitgate.ErrWaitTimeout):
+			return Reply{Fault: fmt.Sprintf("%q, which does not match ErrWaitTimeout", err)}
 		default:
-			return Reply{Result: f.result}
+			return Reply{Result: f.result, Shrunk: errors.Is(err, permitgate.ErrShrunk)}
 		}
 	}
 	return Reply{Fault: fmt.Sprintf("%q, which is neither an error of package permitgate nor ctx.Err()", err)}

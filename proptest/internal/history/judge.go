@@ -36,7 +36,7 @@ func (r *Recorder) Judge(timeout time.Duration) error {
 }
 
 func (r *Recorder) specification() porcupine.Model {
-	start := state{calls: new([64]*event)}
+	start := state{calls: new([64]*event), woken: r.Woken}
 	start.gate, _ = r.config.Model()
 	for _, e := range r.events {
 		if e.Opens() {

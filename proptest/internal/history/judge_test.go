@@ -54,7 +54,7 @@ func TestTheJudgeAllowsWhatRule15AllowsAndNoMore(t *testing.T) {
 		"a wait runs out when it is due": {legal: true, events: []*event{overdue}},
 		"and not sooner":                 {events: []*event{made("acquire #2 1", 3, 4, model.WaitTimeout)}},
 	} {
-		r := &Recorder{config: call.Defaults(1), events: append(c.events, made("try #1 1", 1, 2, ok)), rests: c.rests}
+		r := &Recorder{Driver: new(call.Driver), config: call.Defaults(1), events: append(c.events, made("try #1 1", 1, 2, ok)), rests: c.rests}
 		if err := r.Judge(time.Minute); (err == nil) != c.legal {
 			t.Errorf("%s: got %v", name, err)
 		}
@@ -63,7 +63,7 @@ func TestTheJudgeAllowsWhatRule15AllowsAndNoMore(t *testing.T) {
 
 func TestACheckerThatRunsOutOfTimeIsNotAPass(t *testing.T) {
 	// Every order of these has to be tried before the last call can be ruled out.
-	r := &Recorder{config: call.Defaults(64)}
+	r := &Recorder{Driver: new(call.Driver), config: call.Defaults(64)}
 	for id := range model.ID(60) {
 		r.events = append(r.events, &event{Op: call.Op{Verb: call.Try, ID: id, N: 1}, begin: 1, end: 2})
 	}

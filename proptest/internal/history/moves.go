@@ -12,7 +12,10 @@ import (
 type state struct {
 	gate model.Gate
 	progress
-	calls *[64]*event // by ID; the same in every state
+
+	// These are the same in every state.
+	calls *[64]*event // by ID
+	woken func(model.Result) call.Reply
 }
 
 type progress struct {
@@ -52,15 +55,12 @@ func (r *Recorder) moves(e *event) []move {
 }
 
 func (m whole) apply(s *state) bool {
-	switch m.Verb {
-	case call.Cancel:
+	if m.Verb == call.Cancel {
 		s.ended.add(m.ID) // the waiter leaves later, by its own move
 		return true
-	case call.Snapshot:
-		return m.reply == call.Reply{Snapshot: s.gate.Snapshot()}
 	}
 	next, out := m.Apply(s.gate)
-	return m.reply == call.Reply{Result: out.Result, Freed: out.Freed} && s.advance(next, out)
+	return m.reply == m.Expect(next, out) && s.advance(next, out)
 }
 
 func (m enter) apply(s *state) bool {
@@ -74,13 +74,13 @@ func (m enter) apply(s *state) bool {
 	if out.Result == model.Waiting {
 		s.waited.add(m.ID)
 		s.queued.add(m.ID)
-	} else if out.Result != m.reply.Result {
+	} else if m.reply != (call.Reply{Result: out.Result}) {
 		return false
 	}
 	return s.advance(next, out)
 }
 
-func (m expire) apply(s *state) bool { return s.advance(s.gate.Expire(m.ID)) }
+func (m expire) apply(s *state) bool { return s.entered.has(m.ID) && s.advance(s.gate.Expire(m.ID)) }
 
 func (m finish) apply(s *state) bool {
 	result, ended := m.reply.Result, s.ended.has(m.ID)
@@ -110,7 +110,7 @@ func (s *state) advance(next model.Gate, out model.Outcome) bool {
 	for _, woken := range out.Woken {
 		s.queued.remove(woken.ID)
 		e := s.calls[woken.ID]
-		if got := e.reply.Result; got != woken.Result && (got != model.ContextDone || e.Verb != call.Acquire) {
+		if e.reply != s.woken(woken.Result) && (e.reply.Result != model.ContextDone || e.Verb != call.Acquire) {
 			return false
 		}
 	}

@@ -36,7 +36,8 @@ type event struct {
 	client     int
 	begin, end int64 // on the recorder's clock; end is 0 until the call returns
 	reply      call.Reply
-	overdue    bool // it lasted as long as the gate's maximum wait
+	overdue    bool      // it lasted as long as the gate's maximum wait
+	firstRest  time.Time // at which it was blocked
 }
 
 // A rest is an instant at which no goroutine could move.
@@ -56,13 +57,9 @@ func NewRecorder(config call.Config, g call.Gate, ops []call.Op) *Recorder {
 	return &Recorder{Driver: call.NewDriver(g, ops), config: config}
 }
 
-// Do makes a call for a client, which makes one at a time.
+// Do makes a call for a client. Sleeping is no call, and is left to the client.
 func (r *Recorder) Do(client int, op call.Op) {
 	if op.Verb == call.Release && !r.mayRelease(op.ID) {
-		return
-	}
-	if op.Verb == call.Sleep {
-		r.Driver.Do(op)
 		return
 	}
 	e := &event{Op: op, client: client}
@@ -103,6 +100,12 @@ func (r *Recorder) Rest() (blocked []call.Op, err error) {
 		switch {
 		case e.end != 0:
 		case e.MayWait():
+			if e.firstRest.IsZero() {
+				e.firstRest = time.Now()
+			}
+			if e.Verb == call.Acquire && r.config.MaxWait > 0 && time.Since(e.firstRest) >= r.config.MaxWait {
+				return nil, fmt.Errorf("%q outlasts the maximum wait", e.Op)
+			}
 			now.blocked.add(e.ID)
 			blocked = append(blocked, e.Op)
 		default:
@@ -137,9 +140,11 @@ func (r *Recorder) Key() string {
 	}
 	for _, e := range r.events {
 		s := e.reply.Snapshot
-		put(int64(e.ID), e.N, int64(e.client), e.begin, e.end, int64(e.reply.Result), e.reply.Freed,
+		put(int64(e.ID), e.N, int64(e.client), e.begin, e.end, int64(e.reply.Result), e.reply.Freed, e.reply.Backlog[0], e.reply.Backlog[1],
 			s.Capacity, s.Available, s.Active, s.Withheld, int64(s.Pending), int64(s.QueueCapacity))
-		key = strconv.AppendBool(strconv.AppendBool(key, s.Closed), e.overdue)
+		for _, flag := range [...]bool{s.Closed, e.overdue, e.reply.Shrunk} {
+			key = strconv.AppendBool(key, flag)
+		}
 		key = append(append(key, e.Verb...), e.reply.Fault...)
 	}
 	for _, rest := range r.rests {
