@@ -1,0 +1,58 @@
+package limitertest_test
+
+import (
+	"testing"
+
+	"go.uber.org/goleak"
+
+	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/backpressure"
+	"github.com/permitgate/permitgate/internal/limitertest"
+)
+
+const capacity = limitertest.Capacity
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// run is for a limiter that has a method Close, or else is bare.
+func run[L limitertest.Limiter](t *testing.T, build func(limitertest.Settings) (L, error)) {
+	type closer interface{ Close() }
+	_, closes := any(*new(L)).(closer)
+	limitertest.Run(t, limitertest.Subject{
+		New: func(t *testing.T, s limitertest.Settings) limitertest.Limiter {
+			l, err := build(s)
+			if err != nil {
+				t.Fatal(err)
+			}
+			return l
+		},
+		Close: func(l limitertest.Limiter) { l.(closer).Close() },
+		Bare:  !closes,
+	})
+}
+
+func TestGate(t *testing.T) {
+	run(t, func(s limitertest.Settings) (*permitgate.Gate, error) {
+		return permitgate.New(capacity, limitertest.GateOptions.For(s)...)
+	})
+}
+
+func TestGateWithAMaxWeight(t *testing.T) {
+	run(t, func(s limitertest.Settings) (*permitgate.Gate, error) {
+		return permitgate.New(capacity, limitertest.GateOptions.For(s, permitgate.WithMaxWeight(capacity))...)
+	})
+}
+
+func TestCap(t *testing.T) {
+	run(t, func(limitertest.Settings) (*permitgate.Cap, error) { return permitgate.NewCap(capacity) })
+}
+
+func TestBackpressure(t *testing.T) {
+	options := limitertest.Options[backpressure.Option]{
+		QueueCapacity: backpressure.WithQueueCapacity, MaxWait: backpressure.WithMaxWait, Observer: backpressure.WithObserver,
+		Tracking: backpressure.WithTracking, LongHold: backpressure.WithLongHold,
+	}
+	run(t, func(s limitertest.Settings) (*backpressure.Gate, error) {
+		return backpressure.New(options.For(s, backpressure.WithCapacity(capacity), backpressure.WithCeiling(capacity))...)
+	})
+}
