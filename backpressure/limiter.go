@@ -21,10 +21,7 @@ func (g *Gate) Enter(ctx context.Context, r permitgate.Request) (permitgate.Gran
 // Screen makes a gate a [permitgate.Screener].
 func (g *Gate) Screen(r permitgate.Request) error {
 	r.Weight = cmp.Or(r.Weight, 1)
-	err := g.tooHeavy(r.Weight)
-	if err == nil {
-		err = g.inner.Screen(permitgate.Request{Weight: r.Weight})
-	}
+	err := g.inner.Screen(permitgate.Request{Weight: r.Weight})
 	if err != nil && g.watcher != nil {
 		g.watcher.Refused(call(r), 0, err)
 	}

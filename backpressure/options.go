@@ -42,6 +42,7 @@ func configure(opts []Option) (settings, error) {
 	if s.ceiling < s.capacity {
 		return settings{}, setting.Invalid("WithCeiling must be at least the capacity, %d, got %d", s.capacity, s.ceiling)
 	}
+	s.inner = append(s.inner, permitgate.WithMaxWeight(s.capacity)) // whatever is lent
 	return s, nil
 }
 

@@ -7,7 +7,6 @@ import (
 
 	"github.com/permitgate/permitgate"
 	"github.com/permitgate/permitgate/internal/observe"
-	"github.com/permitgate/permitgate/internal/refusal"
 	"github.com/permitgate/permitgate/internal/sched"
 )
 
@@ -63,23 +62,10 @@ func call(r permitgate.Request) observe.Call {
 	return observe.Call{Weight: r.Weight, Key: r.Key, Priority: int8(r.Priority)}
 }
 
-func (g *Gate) tooHeavy(weight int64) error {
-	switch {
-	case weight <= g.capacity:
-		return nil
-	case g.inner.Snapshot().Closed:
-		return permitgate.ErrClosed
-	}
-	return refusal.TooHeavy(weight, g.capacity)
-}
-
 // take admits a newcomer within the configured capacity, or refuses it. Here
 // and in wait inner's permit is dropped, since holding on to it would cost an
 // allocation: give returns the units bare.
 func (g *Gate) take(weight int64) error {
-	if weight > g.capacity {
-		return g.tooHeavy(weight)
-	}
 	if !g.lending.Load() {
 		if _, err := g.inner.TryAcquireN(weight); err != nil || !g.lending.Load() {
 			return err
@@ -92,7 +78,7 @@ func (g *Gate) take(weight int64) error {
 	defer g.mu.Unlock()
 	// During a loan either producers wait or every unit is held. To try anyway
 	// could catch a lent unit between its release and its taking back.
-	if s := g.settle(); s.Capacity > g.capacity && !s.Closed && weight >= 1 {
+	if s := g.settle(); s.Capacity > g.capacity && !s.Closed && 1 <= weight && weight <= g.capacity {
 		return permitgate.ErrUnavailable
 	}
 	_, err := g.inner.TryAcquireN(weight)
