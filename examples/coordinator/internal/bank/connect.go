@@ -56,7 +56,6 @@ func (c *Coordinator) connect(ctx context.Context, dbs Databases) error {
 	} {
 		db = withSettings(db)
 		db.AfterConnect = c.join
-		db.MinConns = max(db.MinConns, 1) // an idle run keeps its name
 		var err error
 		if *pool, err = pgxpool.NewWithConfig(ctx, db); err != nil {
 			return err

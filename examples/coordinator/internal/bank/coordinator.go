@@ -47,10 +47,10 @@ type Coordinator struct {
 	backlog            *pgxpool.Pool
 	pools              []*pgxpool.Pool // all of the above
 
-	mu       sync.Mutex // keeps a retry from starting while Close waits for them
-	lifetime context.Context
-	stop     context.CancelFunc
-	retries  sync.WaitGroup
+	mu         sync.Mutex // keeps a retry from starting while Close waits for them
+	lifetime   context.Context
+	stop       context.CancelFunc
+	background sync.WaitGroup // the retries, and the sessions that hold the name
 }
 
 // Open checks the configuration against the servers, and adopts what earlier
@@ -107,6 +107,9 @@ func (c *Coordinator) start(ctx context.Context, config Config) error {
 	if err := c.claim(ctx, config.Databases); err != nil {
 		return err
 	}
+	if err := c.keepName(ctx, config.Databases); err != nil {
+		return err
+	}
 	if err := c.connect(ctx, config.Databases); err != nil {
 		return err
 	}
@@ -140,7 +143,7 @@ func (c *Coordinator) Close() {
 	c.mu.Lock()
 	c.stop()
 	c.mu.Unlock()
-	c.retries.Wait()
+	c.background.Wait()
 	for _, pool := range c.pools {
 		pool.Close()
 	}

@@ -83,7 +83,7 @@ func (c *Coordinator) finishInBackground(a *attempt) {
 	if c.lifetime.Err() != nil {
 		return
 	}
-	c.retries.Go(func() {
+	c.background.Go(func() {
 		for tries := 0; pause(c.lifetime, tries); tries++ {
 			err := c.finish(c.lifetime, a)
 			if err == nil || c.lifetime.Err() != nil {
