@@ -1,68 +1,87 @@
 package httpgate
 
 import (
+	"context"
+	"fmt"
 	"net/http"
 
 	"github.com/permitgate/permitgate"
-	"github.com/permitgate/permitgate/bulkhead"
 )
 
-// Middleware runs each request under a permit of g, until the handler returns,
-// panics or calls [Release]. The handler gets the server's own ResponseWriter and
-// request body, so streaming, flushing and hijacking work as usual. Put an
-// [http.TimeoutHandler] outside: it returns while its handler still runs.
+// Limit runs each request under a permit of l, until the handler returns, panics
+// or calls [Release]. Streaming, flushing, hijacking and [http.ResponseController]
+// work as usual; the ResponseWriter is wrapped only for a limiter that learns from
+// results (see [WithOutcome]) or cancels work. Put an [http.TimeoutHandler]
+// outside: it returns while its handler still runs.
 //
 // A request that gets no permit is answered with the code that [Status] gives,
-// and with Retry-After if that is 503. Nothing of the request or of the error
-// goes into the response. Refusing an HTTP/1 request that has a body closes its
-// connection.
+// and with Retry-After if that is 429 or 503. Nothing of the request or of the
+// error goes into the response. A refused HTTP/1 request keeps its connection
+// unless its body is large or late.
+//
+// A request waits for at most three quarters of the server's WriteTimeout and, if
+// it has a body, of its ReadTimeout. Then it is refused with an error that matches
+// [permitgate.ErrWaitTimeout].
 //
 // If the client leaves while its request waits, the handler does not run. The
 // exception is an HTTP/1 request with an unread body, whose connection the server
 // does not watch. Over HTTP/2, the unread bodies of waiting requests can fill the
 // connection's window and stall an admitted upload. So bound the wait, or read
 // bodies first as the ReadFirst example does.
-func Middleware(g *permitgate.Gate, opts ...Option) func(http.Handler) http.Handler {
-	require(g != nil, "the gate is nil")
-	return middleware(opts, func(r *http.Request, weight int64) (releaser, error) {
-		return g.AcquireN(r.Context(), weight)
-	})
+func Limit(l permitgate.Limiter, opts ...Option) func(http.Handler) http.Handler {
+	return newConfig(opts).middleware(fromLimiter(l))
 }
 
-// BulkheadMiddleware is like [Middleware], but takes the permit from b under the
-// key that keyOf returns. Derive the key from an authenticated identity: a client
-// that can make up keys gets a fresh limit with each.
-func BulkheadMiddleware(b *bulkhead.Bulkhead, keyOf func(*http.Request) string, opts ...Option) func(http.Handler) http.Handler {
-	require(b != nil, "the bulkhead is nil")
-	require(keyOf != nil, "the key function is nil")
-	return middleware(opts, func(r *http.Request, weight int64) (releaser, error) {
-		return b.AcquireN(r.Context(), keyOf(r), weight)
-	})
-}
-
-// middleware must not read a body while its request waits. An HTTP/1 read cannot
-// be interrupted without ending the connection's context, and one left running
-// races with the handler: in Hijack, and in the header that MaxBytesReader sets.
-func middleware(opts []Option, acquire func(*http.Request, int64) (releaser, error)) func(http.Handler) http.Handler {
-	c := newConfig(opts)
-	refuse := c.refuser()
+func (c *config) middleware(l limiter) func(http.Handler) http.Handler {
 	return func(next http.Handler) http.Handler {
 		require(next != nil, "the handler is nil")
-		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if c.exempt(r) {
-				next.ServeHTTP(w, r)
-				return
-			}
-			permit, err := acquire(r, c.weigh(r))
-			if err != nil {
-				refuse(w, r, err)
-				return
-			}
-			defer permit.Release()
-			copied := r.WithContext(holding(r.Context(), permit))
-			defer settle(copied, r)
-			next.ServeHTTP(w, copied)
-		})
+		return &handler{c, l, next}
+	}
+}
+
+type handler struct {
+	*config
+	limiter
+	next http.Handler
+}
+
+// ServeHTTP must not read a body while its request waits. An HTTP/1 read cannot
+// be interrupted without ending the connection's context, and one left running
+// races with the handler: in Hijack, and in the header that MaxBytesReader sets.
+func (m *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if m.exempts(r) {
+		m.next.ServeHTTP(w, r)
+		return
+	}
+	h, err := m.admit(r, m.describe(r))
+	if err != nil {
+		m.turnAway(w, r, err)
+		return
+	}
+	defer h.end()
+	copied := r.WithContext(h)
+	defer settle(copied, r)
+	if m.learns || h.tether != nil {
+		m.serveWatched(w, copied, h, r.Context())
+		return
+	}
+	m.next.ServeHTTP(w, copied)
+}
+
+func (m *handler) serveWatched(w http.ResponseWriter, r *http.Request, h *hold, caller context.Context) {
+	var sent answer
+	m.next.ServeHTTP(sent.watch(w), r)
+	if sent.hijacked {
+		return
+	}
+	if revoked := h.Err() != nil && caller.Err() == nil; revoked && sent.status == 0 {
+		// The handler gave up as if its client had left. Silence would be a 200.
+		m.respond(w, r, fmt.Errorf("%w: the limiter cancelled the request: %v", permitgate.ErrUnavailable, context.Cause(h)))
+		return
+	}
+	if m.learns {
+		status := sent.statusOrOK()
+		h.finish(func() error { return m.outcome(r, status, serverResult(h, status)) })
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/permitgate/permitgate"
 	"github.com/permitgate/permitgate/internal/setting"
 )
 
@@ -14,7 +15,7 @@ const defaultRetryAfter = "1"
 // Functions given in options must be safe for concurrent use.
 type Option interface{ apply(*config) }
 
-// A TransportOption is an [Option] that also applies to a [Transport].
+// A TransportOption is an [Option] that also applies to [LimitTransport].
 type TransportOption interface {
 	Option
 	suitsTransport()
@@ -29,12 +30,18 @@ func (o serverOption) apply(c *config) { o(c) }
 func (o sharedOption) apply(c *config) { o(c) }
 func (sharedOption) suitsTransport()   {}
 
+// A config's functions are nil unless given, except for outcome.
 type config struct {
-	weigh  func(*http.Request) int64
-	exempt func(*http.Request) bool
+	weigh      func(*http.Request) int64
+	keyOf      func(*http.Request) string
+	priorityOf func(*http.Request) permitgate.Priority
+	exempt     func(*http.Request) bool
+	outcome    func(r *http.Request, status int, result error) error
 
-	refuse     func(http.ResponseWriter, *http.Request, error)
-	retryAfter *string // the header's value, if the option was given; empty for none
+	refuse          func(http.ResponseWriter, *http.Request, error)
+	retryAfter      string // the header's value; empty for none
+	retryAfterGiven bool
+	sparesBody      bool // a refusal reads none of it
 }
 
 // WithWeight sets how many units a request takes. The default is 1. A weight
@@ -47,6 +54,25 @@ func WithWeight(weigh func(*http.Request) int64) TransportOption {
 	})
 }
 
+// WithKey says whose work a request is, for a limiter that has keys. On a server,
+// derive the key from an authenticated identity: a client that can make up keys
+// gets a fresh limit with each.
+func WithKey(keyOf func(*http.Request) string) TransportOption {
+	return sharedOption(func(c *config) {
+		require(keyOf != nil, "WithKey needs a function, got nil")
+		c.keyOf = keyOf
+	})
+}
+
+// WithPriority sets a request's place in the limiter's queue. The default is
+// [permitgate.PriorityNormal].
+func WithPriority(priorityOf func(*http.Request) permitgate.Priority) TransportOption {
+	return sharedOption(func(c *config) {
+		require(priorityOf != nil, "WithPriority needs a function, got nil")
+		c.priorityOf = priorityOf
+	})
+}
+
 // WithExempt lets the requests that it picks, such as health checks, through
 // without a permit, even after Close.
 func WithExempt(exempt func(*http.Request) bool) TransportOption {
@@ -56,14 +82,35 @@ func WithExempt(exempt func(*http.Request) bool) TransportOption {
 	})
 }
 
-// WithRefusal replaces the response to every request that gets no permit,
-// including one whose context has ended. The error is the gate's or the
-// bulkhead's, and [Status] gives its usual status. Its text can hold the reason
-// of a reset, which may not be meant for clients.
+// WithOutcome replaces what a [permitgate.Learner] is told of a request. The
+// function gets the status, or 0 if a client got no response, and the default
+// result, and returns the one to report. The defaults are:
 //
-// Retry-After is set beforehand only if [WithRetryAfter] is given too. For an
-// HTTP/1 request with a body, "Connection: close" is set beforehand. Delete it to
-// keep the connection, and the server waits for the body before it responds.
+//   - an error that matches [context.DeadlineExceeded] for a timeout
+//   - [permitgate.ErrOverloaded] for 503 and 504, and on a client for 429
+//   - nil, which is success, for 2xx and 3xx
+//   - [permitgate.ErrNoResult] for any other status
+//   - the error itself for a cancellation or a failed connection
+//
+// After a panic, a hijack, a switch of protocols or [Release], the limiter gets
+// ErrNoResult and the function is not called. Nor is it for a limiter that does
+// not learn.
+func WithOutcome(outcome func(r *http.Request, status int, result error) error) TransportOption {
+	return sharedOption(func(c *config) {
+		require(outcome != nil, "WithOutcome needs a function, got nil")
+		c.outcome = outcome
+	})
+}
+
+// WithRefusal replaces the response to every request that gets no permit,
+// including one whose context has ended, and to one that the limiter cancelled
+// before its handler had answered. The error is the limiter's, and [Status] gives
+// its usual status. Its text can hold the reason of a reset, which may not be
+// meant for clients.
+//
+// Retry-After is set beforehand only if [WithRetryAfter] is given too. So is
+// "Connection: close" if a refusal would have to wait for an HTTP/1 body. Delete
+// it to wait and keep the connection; but a small body that is late has lost it.
 func WithRefusal(refuse func(w http.ResponseWriter, r *http.Request, err error)) Option {
 	return serverOption(func(c *config) {
 		require(refuse != nil, "WithRefusal needs a function, got nil")
@@ -71,29 +118,31 @@ func WithRefusal(refuse func(w http.ResponseWriter, r *http.Request, err error))
 	})
 }
 
-// WithRetryAfter sets the Retry-After header of a 503, rounded up to whole
+// WithRetryAfter sets the Retry-After header of a 429 or 503, rounded up to whole
 // seconds. The default is one second, and 0 leaves the header out.
 func WithRetryAfter(d time.Duration) Option {
 	return serverOption(func(c *config) {
 		require(d >= 0, "WithRetryAfter must not be negative, got %v", d)
-		c.retryAfter = new("")
+		c.retryAfter, c.retryAfterGiven = "", true
 		if d > 0 {
-			*c.retryAfter = strconv.FormatInt(int64((d-1)/time.Second)+1, 10)
+			c.retryAfter = strconv.FormatInt(int64((d-1)/time.Second)+1, 10)
 		}
 	})
 }
 
 func newConfig[O Option](opts []O) *config {
-	c := &config{
-		weigh:  func(*http.Request) int64 { return 1 },
-		exempt: func(*http.Request) bool { return false },
-	}
+	c := &config{outcome: func(_ *http.Request, _ int, result error) error { return result }}
 	for i, opt := range opts {
 		require(Option(opt) != nil, "option %d of %d is nil", i+1, len(opts))
 		opt.apply(c)
 	}
+	if !c.retryAfterGiven && c.refuse == nil {
+		c.retryAfter = defaultRetryAfter
+	}
 	return c
 }
+
+func (c *config) exempts(r *http.Request) bool { return c.exempt != nil && c.exempt(r) }
 
 // require panics unless ok. A middleware's constructor has no error to return, and
 // a mistake should stop the program as it starts rather than fail every request.

@@ -2,55 +2,87 @@ package httpgate
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"io"
 	"net/http"
 
 	"github.com/permitgate/permitgate"
 )
 
-// Transport returns a RoundTripper that sends each request through next, or
-// [http.DefaultTransport] if that is nil, under a permit of g. A request that gets
-// no permit is not sent, and fails with the gate's error.
+// LimitTransport returns a RoundTripper that sends each request through next, or
+// [http.DefaultTransport] if that is nil, under a permit of l. A request that gets
+// no permit is not sent, and fails with the limiter's error. If its context ended
+// with a cause, the error matches that too.
 //
 // The permit is held until the response body is closed, is read to its end or to
-// an error, or the request's context ends. A response that cannot have a body
-// releases it at once. The body of a "101 Switching Protocols" stays writable
-// and, like its connection, outlives the context.
-func Transport(g *permitgate.Gate, next http.RoundTripper, opts ...TransportOption) http.RoundTripper {
-	require(g != nil, "the gate is nil")
-	c := newConfig(opts)
+// an error, or the request's context ends. A response known to be empty releases
+// it at once. The body of a "101 Switching Protocols" stays writable and, like its
+// connection, outlives the context. So does its permit, unless the context is that
+// of a request to a server, as in a reverse proxy.
+func LimitTransport(l permitgate.Limiter, next http.RoundTripper, opts ...TransportOption) http.RoundTripper {
+	return newConfig(opts).transport(fromLimiter(l), next)
+}
+
+func (c *config) transport(l limiter, next http.RoundTripper) http.RoundTripper {
 	if next == nil {
 		next = http.DefaultTransport
 	}
-	return &transport{config: c, gate: g, next: next}
+	return &transport{c, l, next}
 }
 
 type transport struct {
 	*config
-	gate *permitgate.Gate
+	limiter
 	next http.RoundTripper
 }
 
 func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
-	if t.exempt(r) {
+	h, err := t.prepare(r)
+	switch {
+	case err != nil:
+		return nil, err
+	case h == nil:
 		return t.next.RoundTrip(r)
 	}
-	permit, err := t.gate.AcquireN(r.Context(), t.weigh(r))
-	if err != nil {
-		if r.Body != nil {
-			_ = r.Body.Close() // a RoundTripper's duty, even when it fails
+	x := &exchange{hold: h, transport: t, request: r}
+	defer func() {
+		if x.body == nil { // nothing is left to hold the permit
+			x.end()
 		}
-		return nil, err
-	}
-	defer func() { permit.Release() }()
+	}()
 
-	response, err := t.next.RoundTrip(r)
-	if err == nil && response != nil && hasBody(r, response) {
-		response.Body = holdUntilDone(r.Context(), response, permit)
-		permit = nil // the body's from here on
+	sent := r
+	if h.tether != nil {
+		sent = r.WithContext(h.Context)
 	}
-	return response, err
+	response, err := t.next.RoundTrip(sent)
+	if err != nil || response == nil {
+		x.report(err)
+		return response, err
+	}
+	x.follow(response)
+	return response, nil
+}
+
+// prepare returns the request's hold, which is nil if it is exempt. Otherwise it
+// closes the body, as a RoundTripper must, even if a function of the user's panics.
+func (t *transport) prepare(r *http.Request) (*hold, error) {
+	unsent := r.Body
+	defer func() {
+		if unsent != nil {
+			_ = unsent.Close()
+		}
+	}()
+	if t.exempts(r) {
+		unsent = nil
+		return nil, nil
+	}
+	grant, err := t.enter(r.Context(), t.describe(r))
+	if err != nil {
+		return nil, withCause(r.Context(), err)
+	}
+	unsent = nil
+	return newHold(r.Context(), grant), nil
 }
 
 // CloseIdleConnections is what [http.Client.CloseIdleConnections] looks for.
@@ -58,56 +90,16 @@ func (t *transport) CloseIdleConnections() {
 	(&http.Client{Transport: t.next}).CloseIdleConnections()
 }
 
-// hasBody does not rely on http.NoBody alone, which HTTP/2 does not use.
-func hasBody(r *http.Request, response *http.Response) bool {
-	return response.Body != nil && response.Body != http.NoBody && r.Method != http.MethodHead &&
-		response.StatusCode != http.StatusNoContent && response.StatusCode != http.StatusNotModified
-}
-
-func holdUntilDone(ctx context.Context, response *http.Response, permit *permitgate.Permit) io.ReadCloser {
-	body := &heldBody{body: response.Body, release: permit.Release}
-	if connection, ok := response.Body.(io.Writer); ok && response.StatusCode == http.StatusSwitchingProtocols {
-		return &heldConnection{body, connection}
+// withCause adds the cause to a context's error, as net/http gives it in flight.
+func withCause(ctx context.Context, err error) error {
+	if cause := context.Cause(ctx); cause != nil && errors.Is(err, ctx.Err()) && !errors.Is(err, cause) {
+		return causedError{fmt.Errorf("%w: %w", err, cause)}
 	}
-	// The transport abandons the response when the context ends, and callers that
-	// see as much often never close it.
-	stop := context.AfterFunc(ctx, permit.Release)
-	body.release = func() {
-		stop()
-		permit.Release()
-	}
-	return body
+	return err
 }
 
-// A heldBody is a response body with its request's permit.
-type heldBody struct {
-	body    io.ReadCloser
-	release func()
-}
+// A causedError keeps the method that url.Error looks for, which does not unwrap.
+type causedError struct{ error }
 
-func (b *heldBody) Read(p []byte) (int, error) {
-	n, err := b.body.Read(p)
-	if err != nil {
-		b.release()
-	}
-	return n, err
-}
-
-func (b *heldBody) Close() error {
-	defer b.release()
-	return b.body.Close()
-}
-
-// A heldConnection is the body of a response that switched protocols.
-type heldConnection struct {
-	*heldBody
-	io.Writer
-}
-
-// CloseWrite is how httputil.ReverseProxy passes on a half-close.
-func (c *heldConnection) CloseWrite() error {
-	if half, ok := c.Writer.(interface{ CloseWrite() error }); ok {
-		return half.CloseWrite()
-	}
-	return fmt.Errorf("CloseWrite: %w", http.ErrNotSupported)
-}
+func (e causedError) Unwrap() error { return e.error }
+func (e causedError) Timeout() bool { return errors.Is(e.error, context.DeadlineExceeded) }
