@@ -1,7 +1,6 @@
 package permitgate
 
 import (
-	"cmp"
 	"context"
 	"strconv"
 	"strings"
@@ -114,7 +113,7 @@ func (c *Cap) Enter(ctx context.Context, r Request) (Grant, error) {
 	if r.Weight < 0 {
 		return Grant{}, refusal.InvalidWeight(r.Weight)
 	}
-	r.Weight = cmp.Or(r.Weight, 1)
+	r = r.weighed()
 	if err := ctx.Err(); err != nil {
 		return Grant{}, err
 	}
@@ -129,7 +128,7 @@ func (c *Cap) Enter(ctx context.Context, r Request) (Grant, error) {
 
 // Screen makes a cap a [Screener].
 func (c *Cap) Screen(r Request) error {
-	switch weight := cmp.Or(r.Weight, 1); {
+	switch weight := r.weighed().Weight; {
 	case weight < 0:
 		return refusal.InvalidWeight(weight)
 	case weight > c.capacity:

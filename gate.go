@@ -85,26 +85,20 @@ func (g *Gate) TryAcquireN(weight int64) (*Permit, error) {
 
 // Do is [Gate.DoN] with a weight of 1.
 func (g *Gate) Do(ctx context.Context, fn func(context.Context) error) error {
-	return g.DoN(ctx, 1, fn)
+	return g.do(ctx, Request{Weight: 1}, fn)
 }
 
 // DoN runs fn while it holds weight units, and returns its error. It releases
 // them when fn returns, panics or exits its goroutine. If [Gate.AcquireN]
 // fails, DoN returns that error without running fn.
 func (g *Gate) DoN(ctx context.Context, weight int64, fn func(context.Context) error) error {
-	r := Request{Weight: weight}
-	token, err := g.take(ctx, r)
-	if err != nil {
-		return err
-	}
-	defer (*gateOwner)(g).Finish(r, token, nil)
-	return fn(ctx)
+	return g.do(ctx, Request{Weight: weight}, fn)
 }
 
 // Enter makes a gate a [Limiter]. It is [Gate.AcquireN] at the request's
 // priority. Observers get the key, which the gate itself ignores.
 func (g *Gate) Enter(ctx context.Context, r Request) (Grant, error) {
-	r.Weight = cmp.Or(r.Weight, 1)
+	r = r.weighed()
 	token, err := g.take(ctx, r)
 	if err != nil {
 		return Grant{}, err
@@ -114,12 +108,12 @@ func (g *Gate) Enter(ctx context.Context, r Request) (Grant, error) {
 
 // Screen makes a gate a [Screener].
 func (g *Gate) Screen(r Request) error {
-	r.Weight = cmp.Or(r.Weight, 1)
+	r = r.weighed()
 	err := checkWeight(r.Weight)
 	if err == nil {
 		err = g.engine.Screen(r.Weight, int8(r.Priority))
 	}
-	if err != nil && g.watcher != nil {
+	if err != nil {
 		g.report(r, 0, err)
 	}
 	return err

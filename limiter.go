@@ -25,6 +25,13 @@ type Request struct {
 	Priority Priority // a limiter may ignore it
 }
 
+func (r Request) weighed() Request {
+	if r.Weight == 0 {
+		r.Weight = 1
+	}
+	return r
+}
+
 // A Priority orders waiters: the higher goes first, and takes the place of a
 // lower one in a full queue. All 256 values work. A low priority starves for as
 // long as higher ones fill the capacity, and then only its context,

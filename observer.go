@@ -55,15 +55,19 @@ func WithObserver(o Observer) Option {
 	return func(c *config) error {
 		w := c.Watch()
 		if o.OnAdmit != nil {
-			w.OnAdmit(func(e observe.Event) { o.OnAdmit(AdmitEvent{e.Weight, e.Took, e.Key, Priority(e.Priority)}) })
+			w.OnAdmit(func(c observe.Call, wait time.Duration) {
+				o.OnAdmit(AdmitEvent{c.Weight, wait, c.Key, Priority(c.Priority)})
+			})
 		}
 		if o.OnRefuse != nil {
-			w.OnRefuse(func(e observe.Event, err error) {
-				o.OnRefuse(RefuseEvent{e.Weight, e.Took, err, e.Key, Priority(e.Priority)})
+			w.OnRefuse(func(c observe.Call, wait time.Duration, err error) {
+				o.OnRefuse(RefuseEvent{c.Weight, wait, err, c.Key, Priority(c.Priority)})
 			})
 		}
 		if o.OnRelease != nil {
-			w.OnRelease(func(e observe.Event) { o.OnRelease(ReleaseEvent{e.Weight, e.Took, e.Key, Priority(e.Priority)}) })
+			w.OnRelease(func(c observe.Call, hold time.Duration) {
+				o.OnRelease(ReleaseEvent{c.Weight, hold, c.Key, Priority(c.Priority)})
+			})
 		}
 		return nil
 	}
@@ -75,6 +79,9 @@ func (r Request) call() observe.Call {
 
 // report tells the watcher how a call ended, and returns the token of its permit.
 func (g *Gate) report(r Request, wait time.Duration, err error) (token int64) {
+	if g.watcher == nil {
+		return 0
+	}
 	if err != nil {
 		g.watcher.Refused(r.call(), wait, err)
 		return 0

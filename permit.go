@@ -6,8 +6,10 @@ import "github.com/permitgate/permitgate/internal/once"
 // methods return one, and so does [Acquire] for any limiter. It costs no
 // allocation while it stays in a local variable. Do not copy it.
 type Permit struct {
-	gate    *Gate // nil if another kind of limiter made the grant
-	grant   Grant
+	gate    *Gate // the owner, if that is a gate
+	owner   Owner
+	request Request
+	token   int64
 	release once.Release
 }
 
@@ -23,7 +25,7 @@ func (p *Permit) Finish(result error) {
 	if p == nil {
 		return
 	}
-	g, weight := p.gate, p.grant.Request.Weight // loads after an atomic operation are slower
+	g, weight := p.gate, p.request.Weight // loads after an atomic operation are slower
 	switch first := p.release.Begin(); {
 	case first && g != nil:
 		if !g.engine.FastRelease(weight) {
@@ -31,11 +33,11 @@ func (p *Permit) Finish(result error) {
 		}
 		p.release.End()
 		if g.watcher != nil {
-			g.watcher.Released(p.grant.Request.call(), p.grant.Token)
+			g.watcher.Released(p.request.call(), p.token)
 		}
-	case first:
-		p.grant.Finish(result)
-	case g != nil:
+	case first && p.owner != nil:
+		p.owner.Finish(p.request, p.token, result)
+	case !first && g != nil:
 		// Any other owner may run an observer that releases this very permit, so
 		// to wait for it could be to wait for ever.
 		p.release.Await()

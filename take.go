@@ -7,40 +7,68 @@ import (
 	"github.com/permitgate/permitgate/internal/sched"
 )
 
-// take is an acquire without a permit. Its token is the watcher's, if there is one.
+// take is an acquire on any gate, and returns the watcher's token.
+//
+// acquire and do each spell out the plain case instead. It is too large to
+// inline, and one more call would cost a tenth of their time.
 func (g *Gate) take(ctx context.Context, r Request) (token int64, err error) {
 	sched.Step("check context")
 	err = ctx.Err()
 	if err == nil && g.allows(r.Weight) && g.engine.FastAcquire(r.Weight) {
-		if g.watcher != nil {
-			token = g.report(r, 0, nil)
+		if g.watcher == nil {
+			return 0, nil
 		}
-		return token, nil
+		return g.report(r, 0, nil), nil
 	}
-
 	start := g.watcher.Now()
 	if r.Weight < 1 {
 		err = checkWeight(r.Weight)
 	} else if err == nil {
 		err = g.engine.Acquire(ctx, r.Weight, int8(r.Priority))
 	}
-	if g.watcher != nil {
-		token = g.report(r, g.watcher.Now()-start, err)
-	}
-	return token, err
+	return g.report(r, g.watcher.Now()-start, err), err
 }
 
-// acquire fills in p. It does the plain case itself, since going through take
-// would cost one more call.
+// plain reports whether a call has nothing to do but take its units.
+func (g *Gate) plain(weight int64) bool { return g.watcher == nil && g.allows(weight) }
+
+// do needs no permit, since nobody else could release it.
+func (g *Gate) do(ctx context.Context, r Request, fn func(context.Context) error) error {
+	if !g.plain(r.Weight) {
+		token, err := g.take(ctx, r)
+		if err != nil {
+			return err
+		}
+		defer (*gateOwner)(g).Finish(r, token, nil)
+		return fn(ctx)
+	}
+	weight := r.Weight
+	sched.Step("check context")
+	err := ctx.Err()
+	if err == nil && !g.engine.FastAcquire(weight) {
+		err = g.engine.Acquire(ctx, weight, int8(r.Priority))
+	}
+	if err != nil {
+		return err
+	}
+	defer func() {
+		if !g.engine.FastRelease(weight) {
+			g.engine.Release(weight)
+		}
+	}()
+	return fn(ctx)
+}
+
+// acquire fills in p.
 func (g *Gate) acquire(ctx context.Context, weight int64, p *Permit) (_ *Permit, err error) {
-	p.gate, p.grant.Request.Weight = g, weight // faster here than after the swap; a failed call hides p
-	if g.watcher != nil || !g.allows(weight) {
-		p.grant.Token, err = g.take(ctx, p.grant.Request)
-	} else {
+	p.gate, p.request.Weight = g, weight // faster here than after the swap; a failed call hides p
+	if g.plain(weight) {
 		sched.Step("check context")
 		if err = ctx.Err(); err == nil && !g.engine.FastAcquire(weight) {
 			err = g.engine.Acquire(ctx, weight, 0)
 		}
+	} else {
+		p.token, err = g.take(ctx, Request{Weight: weight})
 	}
 	if err != nil {
 		return nil, err
@@ -59,12 +87,12 @@ func (g *Gate) try(weight int64, p *Permit) (_ *Permit, err error) {
 		err = g.engine.TryAcquire(weight)
 	}
 	if g.watcher != nil {
-		p.grant.Token = g.report(Request{Weight: weight}, 0, err)
+		p.token = g.report(Request{Weight: weight}, 0, err)
 	}
 	if err != nil {
 		return nil, err
 	}
-	p.gate, p.grant.Request.Weight = g, weight
+	p.gate, p.request.Weight = g, weight
 	return p, nil
 }
 

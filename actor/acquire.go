@@ -102,7 +102,10 @@ func (e *Engine) enter(ctx context.Context, k kind, weight int64, priority int8)
 		case !retry && (sealed(word) || admitted && !ep.contended()):
 			spin.BackOff() // the next epoch is near, or FastAcquire has lost its swap
 
-		case sealed(word) || !covered || !encoded:
+		case sealed(word):
+			// met a seal that has outlasted the pause
+			fallthrough
+		case !covered || !encoded:
 			m := e.mailboxOf(ep)
 			r := m.newWaiter(ctx, k, weight, priority)
 			m.post(m.calls, r)

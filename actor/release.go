@@ -35,7 +35,10 @@ func (e *Engine) giveBack(k kind, units int64) (freed int64, ok bool) {
 		case !retry && (sealed(word) || k == release && !ep.contended()):
 			spin.BackOff() // the next epoch is near, or FastRelease has lost its swap
 
-		case sealed(word) || units > from.Held || !covered || !encoded:
+		case sealed(word):
+			// met a seal that has outlasted the pause
+			fallthrough
+		case units > from.Held || !covered || !encoded:
 			freed, err := e.mailboxOf(ep).ask(k, units, nil)
 			return freed, err == nil
 

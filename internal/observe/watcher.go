@@ -15,24 +15,23 @@ type Call struct {
 	HideKey  bool // from observers, who get keys only from calls made through Limiter
 }
 
-// An Event is a call with its wait or its hold.
-type Event struct {
-	Call
-	Took time.Duration
-}
-
-func (c Call) event(took time.Duration) Event {
+// shown is the call as observers see it.
+func (c Call) shown() Call {
 	if c.HideKey {
 		c.Key = ""
 	}
-	return Event{c, took}
+	return c
 }
+
+// An Observer is told of a call, with its wait or its hold. As one struct these
+// would not fit in registers, and each copy would stall the processor.
+type Observer func(c Call, took time.Duration)
 
 // A Watcher is all who watch one limiter. Options set it up, and it does not
 // change afterwards. A limiter that nobody watches has none.
 type Watcher struct {
-	onAdmit, onRelease func(Event)
-	onRefuse           func(Event, error)
+	onAdmit, onRelease Observer
+	onRefuse           func(Call, time.Duration, error)
 
 	tracker    *tracker // nil without tracking
 	longHold   time.Duration
@@ -40,31 +39,31 @@ type Watcher struct {
 }
 
 // OnAdmit adds an observer of admissions.
-func (w *Watcher) OnAdmit(next func(Event)) { w.onAdmit = then(w.onAdmit, next) }
+func (w *Watcher) OnAdmit(next Observer) { w.onAdmit = then(w.onAdmit, next) }
 
 // OnRelease adds an observer of releases.
-func (w *Watcher) OnRelease(next func(Event)) { w.onRelease = then(w.onRelease, next) }
+func (w *Watcher) OnRelease(next Observer) { w.onRelease = then(w.onRelease, next) }
 
 // OnRefuse adds an observer of refusals.
-func (w *Watcher) OnRefuse(next func(Event, error)) {
+func (w *Watcher) OnRefuse(next func(Call, time.Duration, error)) {
 	first := w.onRefuse
-	w.onRefuse = func(e Event, err error) {
-		defer next(e, err)
+	w.onRefuse = func(c Call, wait time.Duration, err error) {
+		defer next(c, wait, err)
 		if first != nil {
-			first(e, err)
+			first(c, wait, err)
 		}
 	}
 }
 
 // then calls next even if first panics, or next would see a release for an
 // admission that it had missed.
-func then(first, next func(Event)) func(Event) {
+func then(first, next Observer) Observer {
 	if first == nil {
 		return next
 	}
-	return func(e Event) {
-		defer next(e)
-		first(e)
+	return func(c Call, took time.Duration) {
+		defer next(c, took)
+		first(c, took)
 	}
 }
 
@@ -114,21 +113,21 @@ func (w *Watcher) TellAdmitted(c Call, wait time.Duration, undo func()) {
 			undo()
 		}
 	}()
-	w.onAdmit(c.event(wait))
+	w.onAdmit(c.shown(), wait)
 	reported = true
 }
 
 // TellReleased only tells the observers.
 func (w *Watcher) TellReleased(c Call, hold time.Duration) {
 	if w.onRelease != nil {
-		w.onRelease(c.event(hold))
+		w.onRelease(c.shown(), hold)
 	}
 }
 
 // Refused reports a refusal.
 func (w *Watcher) Refused(c Call, wait time.Duration, err error) {
 	if w.onRefuse != nil {
-		w.onRefuse(c.event(wait), err)
+		w.onRefuse(c.shown(), wait, err)
 	}
 }
 
@@ -139,7 +138,7 @@ func (w *Watcher) Released(c Call, token int64) {
 		admitted = w.tracker.release(token, c.Weight)
 	}
 	if w.onRelease != nil {
-		w.onRelease(c.event(Clock() - admitted))
+		w.onRelease(c.shown(), Clock()-admitted)
 	}
 }
 
