@@ -38,9 +38,12 @@ func (g *Gate) Reset(opts ...permitgate.ResetOption) error {
 	before := g.settle()
 	// The loan goes first. Taken back after the reset, it would come out of the
 	// units that WithAvailable was to leave.
-	g.resize(g.capacity)
+	lent := before.Capacity > g.capacity
+	if lent {
+		g.resize(g.capacity)
+	}
 	err := g.inner.Reset(opts...)
-	if err != nil {
+	if lent && err != nil {
 		g.resize(before.Capacity)
 	}
 	g.settle()

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/internal/heaptest"
 )
 
 func TestTheDefaultsAreCapacity100AQueueOf1000AndACeilingOf200(t *testing.T) {
@@ -167,22 +168,16 @@ func TestAnObserversPanicReachesTheCallerAndLeaksNothing(t *testing.T) {
 }
 
 func TestMemoryStaysFlatWhileWaitersComeAndGo(t *testing.T) {
-	heap := func() int64 {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		return int64(stats.HeapAlloc)
-	}
 	synctest.Test(t, func(t *testing.T) {
 		g := newGate(t, WithCapacity(1), WithCeiling(1), WithQueueCapacity(2), WithMaxWait(time.Millisecond))
 		hold(t, g, 1)
-		before := heap()
+		before := heaptest.Live()
 		for range 20_000 {
 			_, err := g.Acquire(t.Context())
 			wantError(t, err, permitgate.ErrWaitTimeout)
 		}
-		if grown := heap() - before; grown > 256<<10 {
-			t.Errorf("the heap grew by %d bytes", grown)
+		if grown := heaptest.Live() - before; grown > 64<<10 {
+			t.Errorf("the heap grew by %.0f bytes", grown)
 		}
 		wantCounts(t, g, counts{active: 1})
 	})

@@ -7,17 +7,17 @@ import (
 	"github.com/permitgate/permitgate/internal/sched"
 )
 
-// A flag is an atomic.Bool that the interleaving explorer can see.
-type flag struct{ value atomic.Bool }
+// A markedBool is an atomic.Bool that the interleaving explorer can see.
+type markedBool struct{ value atomic.Bool }
 
-func (f *flag) Load() bool {
+func (b *markedBool) Load() bool {
 	sched.Step("load lending")
-	return f.value.Load()
+	return b.value.Load()
 }
 
-func (f *flag) Store(value bool) {
+func (b *markedBool) Store(value bool) {
 	sched.Step("store lending")
-	f.value.Store(value)
+	b.value.Store(value)
 }
 
 // lend raises the capacity from what it is now, as far as the ceiling allows.

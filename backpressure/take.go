@@ -101,13 +101,18 @@ func (g *Gate) countWaiting(change int) {
 	g.settle()
 }
 
-// give returns units. It reads lending afterwards: read before, it could miss a
-// refill that came in between, and leave the loan out for good.
+// give returns units. During a loan it does so under mu, or it could fall between
+// the two steps of a reset, and miss a waiter that the loan made room for.
 func (g *Gate) give(weight int64) {
-	g.inner.Release(weight)
-	if g.lending.Load() {
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		g.settle()
+	if !g.lending.Load() {
+		g.inner.Release(weight)
+		if !g.lending.Load() {
+			return
+		}
+		weight = 0 // a refill came in between, and its loan may now be left over
 	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.inner.Release(weight)
+	g.settle()
 }

@@ -1,21 +1,16 @@
 package twopc_test
 
 import (
-	"runtime"
 	"strconv"
 	"testing"
+
+	"github.com/permitgate/permitgate/internal/heaptest"
 )
 
 func TestMemoryFollowsTheSlotsTakenAndNotTheirPeak(t *testing.T) {
-	heap := func() int64 {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		return int64(stats.HeapAlloc)
-	}
 	const peak = 50_000
 	b := newBudget(t, peak)
-	before := heap()
+	before := heaptest.Live()
 	for i := range peak {
 		admit(t, b, strconv.Itoa(i))
 	}
@@ -24,8 +19,8 @@ func TestMemoryFollowsTheSlotsTakenAndNotTheirPeak(t *testing.T) {
 			t.Fatalf("the slot of %d was lost", i)
 		}
 	}
-	if grown := heap() - before; grown > 64<<10 {
-		t.Errorf("one slot keeps %d bytes", grown)
+	if grown := heaptest.Live() - before; grown > 64<<10 {
+		t.Errorf("one slot keeps %.0f bytes", grown)
 	}
 	wantState(t, b, peak, 1)
 }
