@@ -29,7 +29,7 @@ type Gate struct {
 
 	mu      sched.Mutex // held to resize inner, and for the fields below
 	waiting int         // calls in wait: all of inner's waiters, and any on their way in or out
-	pace    pace        // brought up to date by each settle
+	pace    *pace       // brought up to date by each settle
 }
 
 // New returns a gate, by default of capacity 100. A bad option gives an error
@@ -44,7 +44,7 @@ func New(opts ...Option) (*Gate, error) {
 		return nil, err
 	}
 	g := &Gate{inner: inner, config: s.config, watcher: s.watched.Watcher}
-	g.pace = pace{interval: s.interval, left: s.interval, beat: g.refill}
+	g.pace = &pace{interval: s.interval, left: s.interval, beat: g.refill}
 	return g, nil
 }
 
