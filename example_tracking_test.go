@@ -5,6 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"net/http"
+	"net/http/httptest"
+	"net/http/pprof"
 	"path"
 	"strings"
 	"time"
@@ -49,4 +52,26 @@ func ExampleWithLongHold() {
 	}
 	fmt.Println(exportReport(context.Background(), gate, "acme", 10))
 	// Output: <nil>
+}
+
+// A page for operators, beside /debug/pprof/permitgate.
+func ExampleWithTracking() {
+	gate, err := permitgate.New(4, permitgate.WithTracking())
+	if err != nil {
+		log.Fatal(err)
+	}
+	debug := http.NewServeMux()
+	debug.HandleFunc("/debug/pprof/", pprof.Index) // from net/http/pprof
+	debug.HandleFunc("/debug/holders", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+		for _, holder := range gate.Holders() {
+			fmt.Fprintln(w, holder)
+		}
+	})
+
+	_ = exportReport(context.Background(), gate, "globex", 0)
+	page := httptest.NewRecorder()
+	debug.ServeHTTP(page, httptest.NewRequest("GET", "/debug/holders", nil))
+	fmt.Println(strings.Contains(page.Body.String(), "exportReport"))
+	// Output: true
 }

@@ -6,6 +6,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/adaptive"
 	"github.com/permitgate/permitgate/backpressure"
 	"github.com/permitgate/permitgate/internal/limitertest"
 )
@@ -54,5 +55,15 @@ func TestBackpressure(t *testing.T) {
 	}
 	run(t, func(s limitertest.Settings) (*backpressure.Gate, error) {
 		return backpressure.New(options.For(s, backpressure.WithCapacity(capacity), backpressure.WithCeiling(capacity))...)
+	})
+}
+
+func TestAdaptive(t *testing.T) {
+	options := limitertest.Options[adaptive.Option]{
+		QueueCapacity: adaptive.WithQueueCapacity, MaxWait: adaptive.WithMaxWait, Observer: adaptive.WithObserver,
+		Tracking: adaptive.WithTracking, LongHold: adaptive.WithLongHold,
+	}
+	run(t, func(s limitertest.Settings) (*adaptive.Limiter, error) {
+		return adaptive.New(options.For(s, adaptive.WithMinLimit(capacity), adaptive.WithMaxLimit(capacity))...)
 	})
 }
