@@ -1,12 +1,12 @@
-// Package grpcgate limits how many calls a gRPC server handles at once. Use
-// [UnaryServerInterceptor] and [StreamServerInterceptor] with a gate, or
-// [UnaryServerBulkheadInterceptor] and [StreamServerBulkheadInterceptor] to give
-// each tenant a limit of its own. Install both of a pair: neither sees the other's
-// calls.
+// Package grpcgate limits how many gRPC calls are in progress at once, with any
+// [permitgate.Limiter]. Use [LimitUnary] and [LimitStream] on a server, and
+// [LimitUnaryClient] and [LimitStreamClient] on a client. Install both of a pair:
+// neither sees the other's calls. [Tap] spares a full server the decoding of
+// calls that it would refuse.
 //
-// How long and how many calls may wait is set on the gate or the bulkhead. A
-// server should bound both, so that it refuses what it cannot serve in time.
+// How long and how many calls may wait is set on the limiter. A server should
+// bound both, so that it refuses what it cannot serve in time.
 //
-// The constructors panic on a nil argument or option, with an error that matches
-// [permitgate.ErrInvalidConfig].
+// The constructors panic on a nil or bad argument or option, with an error that
+// matches [permitgate.ErrInvalidConfig].
 package grpcgate

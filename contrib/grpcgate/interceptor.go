@@ -2,86 +2,34 @@ package grpcgate
 
 import (
 	"context"
-
-	"google.golang.org/grpc"
+	"fmt"
+	"reflect"
+	"time"
 
 	"github.com/permitgate/permitgate"
-	"github.com/permitgate/permitgate/bulkhead"
 )
 
-// UnaryServerInterceptor runs each unary call under a permit of g, until the
-// handler returns, panics or calls [Release]. A call that gets no permit fails
-// with what [Status] gives, and its handler does not run.
-func UnaryServerInterceptor(g *permitgate.Gate, opts ...Option) grpc.UnaryServerInterceptor {
-	return newInterceptor(fromGate(g), opts).unary
-}
-
-// StreamServerInterceptor is [UnaryServerInterceptor] for streams. A stream
-// holds one permit for as long as its handler runs, whatever it carries.
-func StreamServerInterceptor(g *permitgate.Gate, opts ...Option) grpc.StreamServerInterceptor {
-	return newInterceptor(fromGate(g), opts).stream
-}
-
-// UnaryServerBulkheadInterceptor is like [UnaryServerInterceptor], but takes
-// the permit from b under the key that keyOf returns. Derive the key from an
-// authenticated identity: a client that can make up keys gets a fresh limit with
-// each.
-func UnaryServerBulkheadInterceptor(b *bulkhead.Bulkhead, keyOf func(context.Context, Call) string, opts ...Option) grpc.UnaryServerInterceptor {
-	return newInterceptor(fromBulkhead(b, keyOf), opts).unary
-}
-
-// StreamServerBulkheadInterceptor is [UnaryServerBulkheadInterceptor] for streams.
-func StreamServerBulkheadInterceptor(b *bulkhead.Bulkhead, keyOf func(context.Context, Call) string, opts ...Option) grpc.StreamServerInterceptor {
-	return newInterceptor(fromBulkhead(b, keyOf), opts).stream
-}
-
-// Release gives back the permits of the call that ctx belongs to, those of every
-// interceptor of this package around the handler. A long-lived stream calls it
-// once its costly part is over. From then on Drain does not wait for that stream.
-//
-// It can be repeated, is safe from any goroutine, and does nothing for a call
-// that holds no permit.
-func Release(ctx context.Context) {
-	if release, ok := ctx.Value(releaseKey{}).(func()); ok {
-		release()
-	}
-}
-
-// releaseKey finds the function that releases a call's permits, innermost first.
-type releaseKey struct{}
-
-// A limiter takes units for a call, and returns a gate's or a bulkhead's permit.
-type (
-	limiter  func(ctx context.Context, call Call, weight int64) (releaser, error)
-	releaser interface{ Release() }
-)
-
-func fromGate(g *permitgate.Gate) limiter {
-	require(g != nil, "the gate is nil")
-	return func(ctx context.Context, _ Call, weight int64) (releaser, error) { return g.AcquireN(ctx, weight) }
-}
-
-func fromBulkhead(b *bulkhead.Bulkhead, keyOf func(context.Context, Call) string) limiter {
-	require(b != nil, "the bulkhead is nil")
-	require(keyOf != nil, "the key function is nil")
-	return func(ctx context.Context, call Call, weight int64) (releaser, error) {
-		return b.AcquireN(ctx, keyOf(ctx, call), weight)
-	}
-}
-
+// An interceptor is what the server's and the client's have in common.
 type interceptor struct {
-	acquire limiter
-	weigh   func(context.Context, Call) int64
-	exempt  func(context.Context, Call) bool
-	refuse  func(context.Context, Call, error) error
+	limiter
+
+	weigh      func(context.Context, Call) int64
+	keyOf      func(context.Context, Call) string              // nil unless given
+	priorityOf func(context.Context, Call) permitgate.Priority // nil unless given
+	exempt     func(context.Context, Call) bool
+	outcome    func(ctx context.Context, call Call, err, result error) error
+	refuse     func(context.Context, Call, error) error
+	retryAfter time.Duration
 }
 
-func newInterceptor(acquire limiter, opts []Option) *interceptor {
+func newInterceptor(l limiter, opts []Option) *interceptor {
 	i := &interceptor{
-		acquire: acquire,
-		weigh:   func(context.Context, Call) int64 { return 1 },
-		exempt:  func(context.Context, Call) bool { return false },
-		refuse:  func(context.Context, Call, error) error { return nil },
+		limiter:    l,
+		weigh:      func(context.Context, Call) int64 { return 1 },
+		exempt:     func(context.Context, Call) bool { return false },
+		outcome:    func(_ context.Context, _ Call, _, result error) error { return result },
+		refuse:     func(context.Context, Call, error) error { return nil },
+		retryAfter: defaultRetryAfter,
 	}
 	for n, opt := range opts {
 		require(opt != nil, "option %d of %d is nil", n+1, len(opts))
@@ -90,42 +38,58 @@ func newInterceptor(acquire limiter, opts []Option) *interceptor {
 	return i
 }
 
-func (i *interceptor) unary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (response any, err error) {
-	err = i.run(ctx, Call{FullMethod: info.FullMethod, Request: request}, func(ctx context.Context) (err error) {
-		response, err = handler(ctx, request)
-		return err
-	})
-	return response, err
-}
-
-func (i *interceptor) stream(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
-	return i.run(stream.Context(), Call{FullMethod: info.FullMethod, Stream: true}, func(ctx context.Context) error {
-		return handler(server, &streamWithContext{stream, ctx})
-	})
-}
-
-// run leaves the handler's error alone, even if it is some other gate's.
-func (i *interceptor) run(ctx context.Context, call Call, handler func(context.Context) error) error {
-	if i.exempt(ctx, call) {
-		return handler(ctx)
-	}
-	permit, err := i.acquire(ctx, call, i.weigh(ctx, call))
+// admit runs the user's functions before anything is held, so they may panic.
+func (i *interceptor) admit(ctx context.Context, call Call) (*hold, error) {
+	grant, err := i.enter(ctx, i.describe(ctx, call, i.weigh(ctx, call)))
 	if err != nil {
-		if replaced := i.refuse(ctx, call, err); replaced != nil {
-			return replaced
-		}
-		return Status(err).Err()
+		return nil, err
 	}
-	defer permit.Release()
-	return handler(context.WithValue(ctx, releaseKey{}, func() {
-		permit.Release()
-		Release(ctx)
-	}))
+	return newHold(ctx, grant), nil
 }
 
-type streamWithContext struct {
-	grpc.ServerStream
-	ctx context.Context
+func (i *interceptor) describe(ctx context.Context, call Call, weight int64) permitgate.Request {
+	request := permitgate.Request{Weight: weight}
+	if i.keyOf != nil {
+		request.Key = i.keyOf(ctx, call)
+	}
+	if i.priorityOf != nil {
+		request.Priority = i.priorityOf(ctx, call)
+	}
+	return request
 }
 
-func (s *streamWithContext) Context() context.Context { return s.ctx }
+// report gives back the units of a call that ended with err.
+func (i *interceptor) report(h *hold, call Call, err error, judge func(context.Context, error) error) {
+	if !i.learns {
+		h.finish(nil)
+		return
+	}
+	h.finish(func() error { return i.outcome(h.Context, call, err, judge(h.Context, err)) })
+}
+
+// A limiter is a permitgate.Limiter as this package calls it: enter refuses a
+// weight of 0, which here is a weight function's mistake and does not mean 1.
+type limiter struct {
+	enter  func(context.Context, permitgate.Request) (permitgate.Grant, error)
+	learns bool
+}
+
+func fromLimiter(l permitgate.Limiter) limiter {
+	require(!isNil(l), "the limiter is nil")
+	learner, ok := l.(permitgate.Learner)
+	return limiter{
+		learns: ok && learner.Learns(),
+		enter: func(ctx context.Context, r permitgate.Request) (permitgate.Grant, error) {
+			if r.Weight < 1 {
+				return permitgate.Grant{}, fmt.Errorf("%w: must be at least 1, got %d", permitgate.ErrInvalidWeight, r.Weight)
+			}
+			return l.Enter(ctx, r)
+		},
+	}
+}
+
+// isNil also finds a nil *Gate, or the like, inside the interface.
+func isNil(limiter any) bool {
+	v := reflect.ValueOf(limiter)
+	return limiter == nil || (v.Kind() == reflect.Pointer || v.Kind() == reflect.Func) && v.IsNil()
+}

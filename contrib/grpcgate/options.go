@@ -3,12 +3,13 @@ package grpcgate
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/permitgate/permitgate"
 )
 
-// A Call describes an incoming call. Its metadata and peer are in the context
-// that comes with it.
+// A Call describes a call. Its metadata, and on a server its peer, are in the
+// context that comes with it.
 type Call struct {
 	FullMethod string // as in "/package.Service/Method"
 	Stream     bool   // whether either side streams
@@ -19,11 +20,61 @@ type Call struct {
 // Functions given in options must be safe for concurrent use.
 type Option func(*interceptor)
 
-// WithWeight sets how many units a call takes. The default is 1.
+// WithWeight sets how many units a call takes. The default is 1. A weight below 1
+// is refused as the program's own mistake.
 func WithWeight(weigh func(context.Context, Call) int64) Option {
 	return func(i *interceptor) {
 		require(weigh != nil, "WithWeight needs a function, got nil")
 		i.weigh = weigh
+	}
+}
+
+// WithKey says whose work a call is, for a limiter that has keys. On a server,
+// derive the key from an authenticated identity: a client that can make up keys
+// gets a fresh limit with each.
+func WithKey(keyOf func(context.Context, Call) string) Option {
+	return func(i *interceptor) {
+		require(keyOf != nil, "WithKey needs a function, got nil")
+		i.keyOf = keyOf
+	}
+}
+
+// WithPriority sets a call's place in the limiter's queue. The default is
+// [permitgate.PriorityNormal].
+func WithPriority(priorityOf func(context.Context, Call) permitgate.Priority) Option {
+	return func(i *interceptor) {
+		require(priorityOf != nil, "WithPriority needs a function, got nil")
+		i.priorityOf = priorityOf
+	}
+}
+
+// WithOutcome replaces what a [permitgate.Learner] is told of a call. The function
+// gets the call's error and the default result, and returns the one to report.
+// The defaults are:
+//
+//   - [context.DeadlineExceeded] for a timeout
+//   - [permitgate.ErrOverloaded] for Unavailable and ResourceExhausted
+//   - [permitgate.ErrNoResult] if that was for a call's size, or for a key's
+//     own limit unless a client hears so from its server
+//   - nil, which is success, for OK
+//   - the error itself for anything else
+//
+// After a panic or [Release], the limiter gets ErrNoResult and the function is not
+// called. Nor is it for a limiter that does not learn.
+func WithOutcome(outcome func(ctx context.Context, call Call, err, result error) error) Option {
+	return func(i *interceptor) {
+		require(outcome != nil, "WithOutcome needs a function, got nil")
+		i.outcome = outcome
+	}
+}
+
+// WithRetryAfter sets how long a client should wait after a refusal for overload,
+// in the status's RetryInfo and in the retry pushback. The default is 100 ms, and
+// 0 leaves both out, so that the client's own backoff applies.
+func WithRetryAfter(d time.Duration) Option {
+	return func(i *interceptor) {
+		require(d >= 0, "WithRetryAfter must not be negative, got %v", d)
+		i.retryAfter = d
 	}
 }
 
@@ -37,10 +88,10 @@ func WithExempt(exempt func(context.Context, Call) bool) Option {
 }
 
 // WithRefusal replaces the error of every call that gets no permit, including
-// one whose context has ended. The function is given the gate's or the
-// bulkhead's error, whose text can hold the reason of a reset. It should return
-// a status error, or nil for the one that [Status] gives: the handler does not
-// run either way.
+// one whose context has ended. The function is given the limiter's error, whose
+// text can hold the reason of a reset. It should return a status error, or nil
+// for the usual one: the call does not run either way. A server's retry pushback
+// follows the RetryInfo of the status returned.
 func WithRefusal(refuse func(ctx context.Context, call Call, err error) error) Option {
 	return func(i *interceptor) {
 		require(refuse != nil, "WithRefusal needs a function, got nil")

@@ -1,0 +1,109 @@
+package grpcgate
+
+import (
+	"context"
+	"io"
+	"slices"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/status"
+
+	"github.com/permitgate/permitgate"
+)
+
+// LimitUnaryClient makes each unary call under a permit of l, which also covers
+// the attempts of a retry policy. A call that gets no permit is not sent. Its
+// error has the status that [Status] gives, and matches the limiter's.
+func LimitUnaryClient(l permitgate.Limiter, opts ...Option) grpc.UnaryClientInterceptor {
+	return newInterceptor(fromLimiter(l), opts).invoke
+}
+
+// LimitStreamClient is [LimitUnaryClient] for streams. A stream holds its permit
+// for as long as gRPC holds the stream: until it has been received to its end, it
+// fails, its context ends or the connection is closed.
+//
+// Put it after any interceptor that retries, so that each attempt takes a permit.
+func LimitStreamClient(l permitgate.Limiter, opts ...Option) grpc.StreamClientInterceptor {
+	return newInterceptor(fromLimiter(l), opts).open
+}
+
+func (i *interceptor) invoke(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoker grpc.UnaryInvoker, opts ...grpc.CallOption) error {
+	call := Call{FullMethod: method, Request: request}
+	if i.exempt(ctx, call) {
+		return invoker(ctx, method, request, reply, conn, opts...)
+	}
+	h, err := i.admit(ctx, call)
+	if err != nil {
+		return unsentError{i.refusal(ctx, call, err), err}
+	}
+	defer h.end()
+	err = invoker(h.Context, method, request, reply, conn, opts...)
+	i.report(h, call, err, clientResult)
+	return err
+}
+
+func (i *interceptor) open(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, streamer grpc.Streamer, opts ...grpc.CallOption) (grpc.ClientStream, error) {
+	call := Call{FullMethod: method, Stream: true}
+	if i.exempt(ctx, call) {
+		return streamer(ctx, desc, conn, method, opts...)
+	}
+	h, err := i.admit(ctx, call)
+	if err != nil {
+		return nil, unsentError{i.refusal(ctx, call, err), err}
+	}
+	s := &clientStream{hold: h, lone: !desc.ServerStreams, report: func(err error) { i.report(h, call, err, clientResult) }}
+	defer func() {
+		if s.ClientStream == nil { // nothing is left to hold the permit
+			h.end()
+		}
+	}()
+
+	// OnFinish sees the ends that no call on the stream reports: an ended context, a
+	// closed connection. Asking the stream for its own context would turn retries off.
+	stream, err := streamer(h.Context, desc, conn, method, append(slices.Clip(opts), grpc.OnFinish(s.report))...)
+	if err != nil {
+		s.report(err)
+		return nil, err
+	}
+	s.ClientStream = stream
+	return s, nil
+}
+
+// A clientStream sees the ends that OnFinish does not: a server that sends a second
+// lone response, and a stream that an inner interceptor made up.
+type clientStream struct {
+	grpc.ClientStream
+	hold   *hold
+	lone   bool // the first response is the last
+	report func(error)
+}
+
+func (s *clientStream) SendMsg(message any) error {
+	err := s.ClientStream.SendMsg(message)
+	if err != nil && err != io.EOF { // after EOF, RecvMsg has the status
+		s.end(err)
+	}
+	return err
+}
+
+func (s *clientStream) RecvMsg(message any) error {
+	err := s.ClientStream.RecvMsg(message)
+	if err == io.EOF {
+		s.end(nil)
+	} else if err != nil || s.lone {
+		s.end(err)
+	}
+	return err
+}
+
+func (s *clientStream) end(err error) {
+	defer s.hold.end()
+	s.report(err)
+}
+
+// An unsentError is a refusal's status, which also matches the limiter's error.
+type unsentError struct{ refusal, cause error }
+
+func (e unsentError) Error() string              { return e.refusal.Error() }
+func (e unsentError) Unwrap() []error            { return []error{e.refusal, e.cause} }
+func (e unsentError) GRPCStatus() *status.Status { return status.Convert(e.refusal) }

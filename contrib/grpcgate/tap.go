@@ -1,0 +1,40 @@
+package grpcgate
+
+import (
+	"context"
+
+	"google.golang.org/grpc/tap"
+
+	"github.com/permitgate/permitgate"
+)
+
+// Tap returns a handle for [google.golang.org/grpc.InTapHandle]. It turns away the
+// calls that s is sure to refuse, before their messages are read or decoded. It
+// never waits and takes no permit, so install the interceptors too, and give it
+// their options.
+//
+// It runs on the connection's reader, before any interceptor. So the options'
+// functions must not block, and have only the call's FullMethod and metadata to go
+// by. A call for which one panics is left to the interceptors. WithWeight is not
+// used: a call is screened as the lightest that it could be.
+//
+// Its refusals carry RetryInfo but no retry pushback, as a tap can set no trailer.
+func Tap(s permitgate.Screener, opts ...Option) tap.ServerInHandle {
+	require(!isNil(s), "the limiter is nil")
+	i := newInterceptor(limiter{}, opts)
+	return func(ctx context.Context, info *tap.Info) (context.Context, error) {
+		return ctx, i.screen(ctx, s, Call{FullMethod: info.FullMethodName})
+	}
+}
+
+func (i *interceptor) screen(ctx context.Context, s permitgate.Screener, call Call) error {
+	// No recovery interceptor covers the reader, so a panic here would end the process.
+	defer func() { _ = recover() }()
+	if i.exempt(ctx, call) {
+		return nil
+	}
+	if err := s.Screen(i.describe(ctx, call, 1)); err != nil {
+		return i.refusal(ctx, call, err)
+	}
+	return nil
+}
