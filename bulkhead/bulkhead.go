@@ -1,12 +1,11 @@
 package bulkhead
 
 import (
-	"fmt"
-	"math"
+	"sync"
 	"sync/atomic"
-	"time"
 
-	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/internal/observe"
+	"github.com/permitgate/permitgate/internal/sched"
 	"github.com/permitgate/permitgate/internal/setting"
 )
 
@@ -15,38 +14,48 @@ const maxPartitions = 1 << 16
 
 // A Bulkhead limits how many units each key has in use at once. Make one with
 // [New] or [NewKeyed], and do not copy it.
+//
+// It keeps channels, so one used in a [testing/synctest] bubble must be used in
+// that bubble alone.
 type Bulkhead struct {
-	table     table
-	total     *permitgate.Gate // nil without WithTotal
-	heaviest  int64            // the largest weight that both stages can grant
-	capacity  int64            // the most that all keys together can hold
-	maxWait   time.Duration
-	observers *observers
+	config  *config
+	table   table
+	total   *total           // nil without WithTotal
+	watcher *observe.Watcher // nil without observers and tracking
+	actor   func() *actor    // made on first need
 
-	closed atomic.Bool
-	era    atomic.Pointer[era]
-	calls  census
+	limits    atomic.Pointer[limits] // written by the actor
+	refreshes atomic.Uint64          // calls of Refresh begun
+
+	// behind is positive while what callers can read may be out of date: it counts
+	// the releases on their way to the actor, and the actor while it publishes.
+	behind atomic.Int64
 }
 
-// A table finds the partition of a key.
-type table interface {
-	// pin returns the key's partition, which stays the key's until unpin.
-	pin(key string) (*partition, error)
-	unpin(*partition)
-	// peek is the state of the key's partition, without making one.
-	peek(key string) (PartitionSnapshot, error)
-	// each visits every partition that exists throughout the call. The visitor
-	// must not block, nor keep anything of a partition but its gate.
-	each(visit func(*partition))
+// limits are the settings that change. A published value never does.
+type limits struct {
+	capacity, total int64 // the default for a partition; 0 without WithTotal
+	closed          bool
+	paused          bool // for a change or a drain: only the actor admits and refuses
 }
 
-type partition struct {
-	gate  *permitgate.Gate
-	index int // its place in a hashed table, or its shard in a keyed one
+func (b *Bulkhead) currentLimits() *limits {
+	sched.Step("load limits")
+	return b.limits.Load()
+}
 
-	// Only a keyed table uses these, under the shard's lock.
-	key  string
-	pins int
+// upToDate reports whether the counts that callers read include every release
+// that has returned.
+func (b *Bulkhead) upToDate() bool {
+	sched.Step("load behind")
+	return b.behind.Load() == 0
+}
+
+// catchUp returns once they include those that returned before it was called.
+func (b *Bulkhead) catchUp() {
+	if !b.upToDate() || b.currentLimits().paused {
+		_ = b.actor().ask(func(*actor) error { return nil })
+	}
 }
 
 // New returns a bulkhead that hashes keys onto 1 to 65,536 fixed partitions,
@@ -64,20 +73,26 @@ func New(partitions int, capacity int64, opts ...Option) (*Bulkhead, error) {
 		return nil, setting.Invalid("partitions must be from 1 to %d, got %d", maxPartitions, partitions)
 	}
 	c, err := newConfig(capacity, opts)
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, err
-	}
-	if c.maxKeys != 0 {
+	case c.partitions != 0:
 		return nil, setting.Invalid("WithMaxKeys is for NewKeyed, not New")
+	case c.capacityOf != nil:
+		return nil, setting.Invalid("WithCapacityOf is for NewKeyed, not New")
+	case c.shareOf != nil:
+		return nil, setting.Invalid("WithFairShare with a function is for NewKeyed, not New")
 	}
-	b := c.newBulkhead(partitions)
-	b.table = newHashed(partitions, c)
+	c.partitions = partitions
+	b := newBulkhead(c)
+	b.table = newHashed(b)
 	return b, nil
 }
 
-// NewKeyed returns a bulkhead with one partition of that capacity per key. A
-// partition exists only while it is held or waited on, so memory follows the
-// keys in use and not the keys seen. [WithMaxKeys] limits how many those are.
+// NewKeyed returns a bulkhead with one partition per key, of that capacity unless
+// [WithCapacityOf] gives another. A partition exists only while it is held or
+// waited on, so memory follows the keys in use and not the keys seen.
+// [WithMaxKeys] limits how many those are.
 //
 // A bad argument or option gives an error that matches
 // [permitgate.ErrInvalidConfig].
@@ -89,32 +104,21 @@ func NewKeyed(capacity int64, opts ...Option) (*Bulkhead, error) {
 	if c.partitioner != nil {
 		return nil, setting.Invalid("WithPartitioner is for New, not NewKeyed")
 	}
-	if c.maxKeys == 0 {
-		c.maxKeys = defaultMaxKeys
+	if c.partitions == 0 {
+		c.partitions = defaultMaxKeys
 	}
-	b := c.newBulkhead(c.maxKeys)
-	b.table = newKeyed(c, &b.closed)
-	return b, nil
+	b := newBulkhead(c)
+	b.table, err = newKeyed(b)
+	return b, err
 }
 
-func (c *config) newBulkhead(partitions int) *Bulkhead {
-	b := &Bulkhead{heaviest: c.capacity, capacity: math.MaxInt64, maxWait: c.maxWait, observers: c.observers}
-	if c.capacity <= math.MaxInt64/int64(partitions) {
-		b.capacity = c.capacity * int64(partitions)
+func newBulkhead(c *config) *Bulkhead {
+	b := &Bulkhead{config: c, watcher: c.key.Watcher}
+	start := limits{capacity: c.key.Capacity, total: c.total.Capacity}
+	b.limits.Store(&start)
+	b.actor = sync.OnceValue(func() *actor { return newActor(b, start) })
+	if c.hasTotal() {
+		b.total = newTotal(c.total)
 	}
-	if c.total != 0 {
-		b.total = c.newTotalGate()
-		b.heaviest = min(b.heaviest, c.total)
-		b.capacity = min(b.capacity, c.total)
-	}
-	b.era.Store(newEra())
 	return b
-}
-
-// must is for constructors whose arguments have been validated already.
-func must[T any](made T, err error) T {
-	if err != nil {
-		panic(fmt.Sprintf("bulkhead: bug: a validated setting was refused: %v", err))
-	}
-	return made
 }

@@ -22,57 +22,55 @@ func WithReason(reason error) ResetOption {
 	}
 }
 
-// Reset fails every waiting call with an error that matches
-// [permitgate.ErrReset]. A call that starts while Reset runs may be failed too,
-// and with a total so may one that has its grant but has yet to wake. Holders
-// keep their units, and the bulkhead stays usable. On a closed one it returns
-// [permitgate.ErrClosed].
+// Reset fails every waiting call, in both stages at one instant, with an error
+// that matches [permitgate.ErrReset]. Holders keep their units, and the bulkhead
+// stays usable. On a closed one it returns [permitgate.ErrClosed].
 func (b *Bulkhead) Reset(opts ...ResetOption) error {
 	var c resetConfig
 	if err := setting.Apply(&c, opts); err != nil {
 		return err
 	}
-	if b.closed.Load() {
-		return permitgate.ErrClosed
-	}
 	failure := permitgate.ErrReset
 	if c.reason != nil {
 		failure = fmt.Errorf("%w: %w", failure, c.reason)
 	}
-	// The era ends first. A waiter that leaves the total frees units of its
-	// partition, and whoever is granted those must already be bound to fail.
-	b.era.Swap(newEra()).end(failure)
-	for _, g := range b.gates() {
-		if g.Pending() > 0 {
-			_ = g.Reset(permitgate.WithReason(c.reason)) // fails only if Close has emptied the queue
-		}
-	}
-	return nil
+	return b.change(func(a *actor) { a.failAll(a.pause(nil), failure) })
 }
 
 // Close fails the waiters and all later calls with [permitgate.ErrClosed].
 // Holders release as usual. It can be repeated, and is never required.
 func (b *Bulkhead) Close() {
-	b.closed.Store(true)
-	for _, g := range b.gates() {
-		g.Close()
-	}
+	_ = b.change(func(a *actor) { // fails only if there is nothing left to do
+		desks := a.pause(nil)
+		a.failAll(desks, permitgate.ErrClosed)
+		a.limits.closed = true
+		for _, d := range desks {
+			d.Close()
+		}
+	})
 }
 
-// Drain returns nil at an instant when no permit is held and no call is in
-// progress, even one about to be refused, or else the context's error. On an idle
-// bulkhead it returns nil even if ctx has ended. It outlasts Reset and Close and
-// does not stop admissions, so under traffic call [Bulkhead.Close] first.
+// Drain returns nil at an instant when no permit is held and nobody waits, or
+// else the context's error. On an idle bulkhead it returns nil even if ctx has
+// ended. It outlasts Reset and Close and does not stop admissions, so under
+// traffic call [Bulkhead.Close] first.
 func (b *Bulkhead) Drain(ctx context.Context) error {
-	return b.calls.drain(ctx)
+	a := b.actor()
+	c := a.newCall(request{})
+	a.post(message{kind: drain, call: c})
+	if a.await(ctx, c) != nil {
+		return ctx.Err()
+	}
+	return nil
 }
 
-// gates lists the total and then the partitions, so that they can be called
-// with no lock held.
-func (b *Bulkhead) gates() (all []*permitgate.Gate) {
-	if b.total != nil {
-		all = append(all, b.total)
-	}
-	b.table.each(func(part *partition) { all = append(all, part.gate) })
-	return all
+// change runs f on the actor, unless the bulkhead is closed.
+func (b *Bulkhead) change(f func(*actor)) error {
+	return b.actor().ask(func(a *actor) error {
+		if a.limits.closed {
+			return permitgate.ErrClosed
+		}
+		f(a)
+		return nil
+	})
 }

@@ -1,8 +1,6 @@
 package bulkhead
 
 import (
-	"fmt"
-
 	"github.com/permitgate/permitgate"
 	"github.com/permitgate/permitgate/internal/refusal"
 )
@@ -14,7 +12,7 @@ var ErrTooManyKeys = refusal.ErrTooManyKeys
 // A keyLimitError is a partition's refusal for load, as [Bulkhead.Enter] returns it.
 type keyLimitError struct{ cause error }
 
-func (e *keyLimitError) Error() string        { return fmt.Sprint(e.cause, " at the key's own limit") }
+func (e *keyLimitError) Error() string        { return e.cause.Error() + ", at the key's own limit" }
 func (e *keyLimitError) Unwrap() error        { return e.cause }
 func (e *keyLimitError) Is(target error) bool { return target == permitgate.ErrKeyLimit }
 
@@ -24,7 +22,7 @@ var keyLimitErrors = [...]keyLimitError{
 }
 
 // atKey returns what the caller gets for an error from its own partition.
-func (r *request) atKey(err error) error {
+func (r request) atKey(err error) error {
 	for i := range keyLimitErrors {
 		if r.viaLimiter && err == keyLimitErrors[i].cause {
 			return &keyLimitErrors[i]

@@ -3,48 +3,47 @@ package bulkhead
 import (
 	"hash/maphash"
 
+	"github.com/permitgate/permitgate/internal/sched"
 	"github.com/permitgate/permitgate/internal/setting"
 )
 
-// hashed is the table of fixed partitions. It never changes, so needs no lock.
+// hashed is the table of fixed partitions, each with a lock of its own.
 type hashed struct {
-	partitions  []partition
+	places      []place
 	partitionOf func(key string) int
 }
 
-func newHashed(partitions int, c *config) *hashed {
-	h := &hashed{partitions: make([]partition, partitions), partitionOf: c.partitioner}
-	newGate := c.partitionMaker()
-	for i := range h.partitions {
-		h.partitions[i] = partition{gate: newGate(), index: i}
+type place struct {
+	mu        sched.Mutex
+	partition partition
+}
+
+func newHashed(b *Bulkhead) *hashed {
+	h := &hashed{places: make([]place, b.config.partitions), partitionOf: b.config.partitioner}
+	for i := range h.places {
+		h.places[i].partition = partition{bulkhead: b, mu: &h.places[i].mu, index: uint16(i), listed: true}
 	}
 	if h.partitionOf == nil {
-		seed := maphash.MakeSeed()
-		h.partitionOf = func(key string) int { return int(maphash.String(seed, key) % uint64(partitions)) }
+		seed, partitions := maphash.MakeSeed(), uint64(len(h.places))
+		h.partitionOf = func(key string) int { return int(maphash.String(seed, key) % partitions) }
 	}
 	return h
 }
 
-func (h *hashed) pin(key string) (*partition, error) {
+func (h *hashed) lock(key string) (*partition, error) {
 	i := h.partitionOf(key)
-	if i < 0 || i >= len(h.partitions) {
-		return nil, setting.Invalid("the partitioner must return 0 to %d, got %d", len(h.partitions)-1, i)
+	if i < 0 || i >= len(h.places) {
+		return nil, setting.Invalid("the partitioner must return 0 to %d, got %d", len(h.places)-1, i)
 	}
-	return &h.partitions[i], nil
-}
-
-func (*hashed) unpin(*partition) {}
-
-func (h *hashed) peek(key string) (PartitionSnapshot, error) {
-	part, err := h.pin(key)
-	if err != nil {
-		return PartitionSnapshot{}, err
-	}
-	return PartitionSnapshot{Index: part.index, Snapshot: part.gate.Snapshot()}, nil
+	h.places[i].mu.Lock()
+	return &h.places[i].partition, nil
 }
 
 func (h *hashed) each(visit func(*partition)) {
-	for i := range h.partitions {
-		visit(&h.partitions[i])
+	for i := range h.places {
+		place := &h.places[i]
+		place.mu.Lock()
+		visit(&place.partition)
+		place.mu.Unlock()
 	}
 }

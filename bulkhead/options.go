@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/internal/engine"
 	"github.com/permitgate/permitgate/internal/setting"
 )
 
@@ -17,57 +18,145 @@ const (
 type Option func(*config) error
 
 type config struct {
-	capacity      int64
-	queueCapacity int
-	maxBypass     int
-	observers     *observers
+	key   engine.Config // of each partition; its MaxWait and Watcher cover the whole call
+	total engine.Config
 
 	// These are zero unless their option was given.
-	total       int64
-	maxWait     time.Duration
-	maxKeys     int
-	partitioner func(string) int
+	partitions          int // the most keys, until the constructor fills it in
+	totalQueueGiven     bool
+	fairShare           bool
+	partitioner         func(string) int
+	capacityOf, shareOf func(string) int64
+}
+
+func (c *config) hasTotal() bool { return c.total.Capacity != 0 }
+
+func newConfig(capacity int64, opts []Option) (*config, error) {
+	c := &config{key: engine.Config{Capacity: capacity, QueueCapacity: defaultQueueCapacity, MaxBypass: permitgate.Unbounded}}
+	if err := setting.Apply(c, opts); err != nil {
+		return nil, err
+	}
+	switch {
+	case c.hasTotal():
+	case c.fairShare:
+		return nil, needsTotal("WithFairShare")
+	case c.totalQueueGiven:
+		return nil, needsTotal("WithTotalQueueCapacity")
+	case c.total.MaxWait != 0:
+		return nil, needsTotal("WithTotalMaxWait")
+	}
+	c.total.MaxBypass, c.total.Shedding = c.key.MaxBypass, c.key.Shedding
+	if !c.totalQueueGiven && (c.key.QueueCapacity > 0 || c.total.MaxWait > 0) {
+		c.total.QueueCapacity = permitgate.Unbounded
+	}
+	return c, setting.AtLeast("capacity", capacity, 1)
+}
+
+func needsTotal(name string) error { return setting.Invalid("%s needs WithTotal", name) }
+
+func fromGate(opt permitgate.Option) Option {
+	return func(c *config) error { return engine.Read(&c.key, []permitgate.Option{opt}) }
+}
+
+// WithCapacityOf gives the keys of a [NewKeyed] bulkhead capacities of their
+// own. An answer of 0 means the default.
+//
+// The function is asked when a key comes into use, which for a quiet key is on
+// every call, and again by [Bulkhead.Refresh]. So it must be quick, and safe for
+// concurrent use. It runs on the caller's goroutine with nothing taken or locked.
+// A negative answer fails that call with [permitgate.ErrInvalidConfig], and a
+// panic reaches the caller; neither changes anything.
+func WithCapacityOf(capacityOf func(key string) int64) Option {
+	return func(c *config) error {
+		if capacityOf == nil {
+			return setting.Invalid("WithCapacityOf needs a function, got nil")
+		}
+		c.capacityOf = capacityOf
+		return nil
+	}
 }
 
 // WithTotal adds a limit of at least 1 over all partitions together. A call
 // takes its partition's units first and keeps them while it waits for the
-// total's, so a key never has more than its capacity in the shared queue. That
-// queue has no limit of its own, so use [WithMaxWait] too. A call that loses the
-// race for the total can get another of its partition refused meanwhile.
+// total's, so a key never has more than its capacity in the shared queue. By
+// default that queue has no other limit, so set a max wait too.
 func WithTotal(units int64) Option {
 	return func(c *config) error {
-		c.total = units
+		c.total.Capacity = units
 		return setting.AtLeast("WithTotal", units, 1)
 	}
 }
 
-// WithQueueCapacity limits how many callers may wait for each partition. More
-// get [permitgate.ErrQueueFull]. With 0 nobody waits, not for the total either.
-// The default is 100, and [permitgate.Unbounded] lifts the limit.
-func WithQueueCapacity(waiters int) Option {
+// WithFairShare divides a total that is short max-min fairly. Among waiters of
+// the highest priority, free units go to the key that holds the fewest for its
+// share, however many callers it has and however long they hold. Nothing is
+// revoked, and what one key does not ask for goes to the others.
+//
+// Lighter callers pass a waiter that does not fit. After 16 of them, its units
+// are kept from any key that already holds as much for its share as the waiter's
+// would, or a key of heavy calls could never reach its share.
+//
+// A nil shareOf makes the shares equal, and is the only one that [New] takes.
+// Otherwise it is asked as the function of [WithCapacityOf] is, and 0 means 1.
+func WithFairShare(shareOf func(key string) int64) Option {
 	return func(c *config) error {
-		c.queueCapacity = waiters
-		return setting.AtLeast("WithQueueCapacity", waiters, 0)
+		c.fairShare, c.shareOf = true, shareOf
+		return nil
 	}
 }
 
-// WithMaxBypass is [permitgate.WithMaxBypass] for each partition and for the
-// total. Without it, light callers can starve a heavy waiter.
-func WithMaxBypass(times int) Option {
+// WithTotalMaxWait ends a call with [permitgate.ErrWaitTimeout] once it has
+// waited for the total for d, which must be positive. It lets callers wait there
+// even if the partitions have a queue capacity of 0: a key over its own limit is
+// then refused at once, and the others wait a little.
+func WithTotalMaxWait(d time.Duration) Option {
 	return func(c *config) error {
-		c.maxBypass = times
-		return setting.AtLeast("WithMaxBypass", times, 0)
+		c.total.MaxWait = d
+		return setting.Positive("WithTotalMaxWait", d)
 	}
 }
+
+// WithTotalQueueCapacity limits how many callers may wait for the total. More
+// get [permitgate.ErrQueueFull]. Places go by priority and arrival, not by share,
+// so busy keys that fill this queue get a quiet one refused.
+func WithTotalQueueCapacity(waiters int) Option {
+	return func(c *config) error {
+		c.total.QueueCapacity, c.totalQueueGiven = waiters, true
+		return setting.AtLeast("WithTotalQueueCapacity", waiters, 0)
+	}
+}
+
+// WithQueueCapacity limits how many callers may wait for each partition. More
+// get [permitgate.ErrQueueFull]. The default is 100, and [permitgate.Unbounded]
+// lifts the limit. With 0 nobody waits for the total either, unless it has
+// [WithTotalMaxWait] or [WithTotalQueueCapacity].
+func WithQueueCapacity(waiters int) Option { return fromGate(permitgate.WithQueueCapacity(waiters)) }
+
+// WithMaxBypass is [permitgate.WithMaxBypass] for each partition and for the
+// total. Without it, light callers can starve a heavy waiter.
+func WithMaxBypass(times int) Option { return fromGate(permitgate.WithMaxBypass(times)) }
 
 // WithMaxWait ends a call with [permitgate.ErrWaitTimeout] once it has waited
 // for d, for its partition and the total together. A grant beats the timeout.
 // By default only the context ends a wait; d must be positive.
-func WithMaxWait(d time.Duration) Option {
-	return func(c *config) error {
-		c.maxWait = d
-		return setting.Positive("WithMaxWait", d)
-	}
+func WithMaxWait(d time.Duration) Option { return fromGate(permitgate.WithMaxWait(d)) }
+
+// WithShedding is [permitgate.WithShedding] for each partition and for the
+// total, each by its own queue. Fair shares still decide which key is next.
+func WithShedding() Option { return fromGate(permitgate.WithShedding()) }
+
+// WithObserver adds an observer, under the rules of [permitgate.Observer]. Each
+// acquire or try is one event, whose wait covers the partition and the total.
+// Only the events of calls made through [permitgate.Limiter] name the key.
+// Several observers are called in the order given.
+func WithObserver(o permitgate.Observer) Option { return fromGate(permitgate.WithObserver(o)) }
+
+// WithTracking is [permitgate.WithTracking]. See [Bulkhead.Holders].
+func WithTracking() Option { return fromGate(permitgate.WithTracking()) }
+
+// WithLongHold is [permitgate.WithLongHold].
+func WithLongHold(d time.Duration, report func(permitgate.Holder)) Option {
+	return fromGate(permitgate.WithLongHold(d, report))
 }
 
 // WithMaxKeys limits how many keys of a [NewKeyed] bulkhead may be held or
@@ -75,7 +164,7 @@ func WithMaxWait(d time.Duration) Option {
 // keys in use go on as before. The default is 100,000.
 func WithMaxKeys(keys int) Option {
 	return func(c *config) error {
-		c.maxKeys = keys
+		c.partitions = keys
 		return setting.AtLeast("WithMaxKeys", keys, 1)
 	}
 }
@@ -92,31 +181,4 @@ func WithPartitioner(partitionOf func(key string) int) Option {
 		c.partitioner = partitionOf
 		return nil
 	}
-}
-
-func newConfig(capacity int64, opts []Option) (*config, error) {
-	c := &config{capacity: capacity, queueCapacity: defaultQueueCapacity, maxBypass: permitgate.Unbounded}
-	if err := setting.Apply(c, opts); err != nil {
-		return nil, err
-	}
-	return c, setting.AtLeast("capacity", capacity, 1)
-}
-
-// partitionMaker returns a function that makes the gate of a partition.
-func (c *config) partitionMaker() func() *permitgate.Gate {
-	opts := []permitgate.Option{permitgate.WithQueueCapacity(c.queueCapacity), permitgate.WithMaxBypass(c.maxBypass)}
-	if c.maxWait != 0 && c.total == 0 { // with two stages, a wait keeps the time
-		opts = append(opts, permitgate.WithMaxWait(c.maxWait))
-	}
-	return func() *permitgate.Gate { return must(permitgate.New(c.capacity, opts...)) }
-}
-
-// newTotalGate leaves the shared queue unbounded, as the partitions bound it. A
-// limit of its own would let busy keys get a quiet one refused.
-func (c *config) newTotalGate() *permitgate.Gate {
-	waiters := permitgate.Unbounded
-	if c.queueCapacity == 0 {
-		waiters = 0
-	}
-	return must(permitgate.New(c.total, permitgate.WithQueueCapacity(waiters), permitgate.WithMaxBypass(c.maxBypass)))
 }

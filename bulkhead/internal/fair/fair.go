@@ -50,9 +50,24 @@ func (t *lane[W]) before(other *lane[W]) bool {
 		return t.priority > other.priority
 	}
 	x, y := t.key, other.key
-	xHigh, xLow := bits.Mul64(uint64(x.held), uint64(y.share))
-	yHigh, yLow := bits.Mul64(uint64(y.held), uint64(x.share))
-	return cmp.Or(cmp.Compare(xHigh, yHigh), cmp.Compare(xLow, yLow), cmp.Compare(x.turn, y.turn)) < 0
+	if order := x.compare(y, 0); order != 0 {
+		return order < 0
+	}
+	return x.turn < y.turn
+}
+
+// HoldsAsMuchAs reports whether k holds, for its share, at least what the other
+// would with that many more units.
+func (k *Key[W]) HoldsAsMuchAs(other *Key[W], more int64) bool { return k.compare(other, more) >= 0 }
+
+// compare multiplies out the two fractions, in 128 bits so that it is exact.
+func (k *Key[W]) compare(other *Key[W], more int64) int {
+	high, low := bits.Mul64(uint64(k.held), uint64(other.share))
+	otherHigh, otherLow := bits.Mul64(uint64(other.held)+uint64(more), uint64(k.share))
+	if high != otherHigh {
+		return cmp.Compare(high, otherHigh)
+	}
+	return cmp.Compare(low, otherLow)
 }
 
 // Set records the units that a key holds, and its share of at least 1.

@@ -1,0 +1,258 @@
+package bulkhead
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/bulkhead/internal/fair"
+	"github.com/permitgate/permitgate/internal/ledger"
+)
+
+type waiter = ledger.Waiter[*call]
+
+// books take calls through the two stages. The ledgers have all the rules of
+// each stage. Like them, the books have no goroutine, lock or clock, and after
+// each of their steps no waiter could be granted.
+type books struct {
+	config    *config
+	limits    limits
+	total     *ledger.Ledger[*call] // nil without WithTotal
+	shares    *shares               // nil without WithFairShare
+	now       time.Duration
+	deadlines deadlines
+	arrivals  uint64
+	waiters   int // acquires that are undecided
+
+	// These are empty between steps.
+	moving   []*call // have their partition's units, and have yet to ask the total
+	unserved []*desk // have had units back from calls that failed at the total
+
+	// The actor empties these.
+	touched []*desk
+	reached []*call // came to the total's queue
+	decided []*call
+}
+
+// A desk is a partition while the actor has it.
+type desk struct {
+	ledger.Ledger[*call]
+	partition *partition
+	admitted  int64 // the units of Held that are past the total
+	share     int64
+	claim     fair.Key[call]
+
+	published ledger.Tally // under the partition's lock
+	messages  int32        // handled, and not yet published
+	touched   bool
+}
+
+func (d *desk) hasWaiters() bool { return d.Pending() > 0 || d.Held > d.admitted }
+
+func newBooks(c *config, l limits) books {
+	b := books{config: c, limits: l}
+	var chooser ledger.Chooser[*call]
+	if c.fairShare {
+		b.shares = new(shares)
+		chooser = b.shares
+	}
+	if c.hasTotal() {
+		b.total = new(ledger.New(c.total, chooser))
+	}
+	return b
+}
+
+func (b *books) newDesk() *desk { return &desk{Ledger: ledger.New[*call](b.config.key, nil)} }
+
+// open starts a desk on a partition for which nobody waits.
+func (b *books) open(d *desk, p *partition) {
+	d.partition, d.Books, d.admitted, d.share = p, p.books(&b.limits), p.held, p.terms.share
+	b.shares.update(d)
+}
+
+func (b *books) touch(d *desk) {
+	if !d.touched {
+		d.touched, b.touched = true, append(b.touched, d)
+	}
+}
+
+// arrive admits, refuses or queues a newcomer.
+func (b *books) arrive(c *call, d *desk) {
+	var total *ledger.Tally
+	if b.total != nil {
+		total = new(b.total.Tally())
+	}
+	if err := c.asked.judge(new(d.Tally()), total); err != nil {
+		b.decide(c, err)
+		return
+	}
+	b.arrivals++
+	b.waiters++
+	c.desk, c.arrival = d, b.arrivals
+	c.waited = d.Acquire(&c.Waiter, c.asked.mayWait)
+	b.collect(d)
+	b.settle()
+	if c.desk != nil {
+		b.deadlines.limit(c, b.now, b.config.key.MaxWait)
+	}
+}
+
+// release returns units to both stages. Those whom the partition then lets through
+// join the total's queue before that is served. Otherwise a key at its own limit
+// would lose each unit that it releases, whatever its priority or share.
+func (b *books) release(d *desk, units int64) {
+	d.admitted -= units
+	d.Release(units)
+	b.collect(d)
+	if b.total == nil {
+		return
+	}
+	b.shares.update(d)
+	b.sortMoving()
+	joiners := b.moving[:min(len(b.moving), b.total.QueueCapacity-b.total.Pending())]
+	waiters := make([]*waiter, 0, 8)
+	for _, c := range joiners {
+		waiters = append(waiters, &c.Waiter)
+		b.reach(c)
+	}
+	b.moving = slices.Delete(b.moving, 0, len(joiners))
+	before := ledger.Plan[*call]{Start: b.total.Tally()}
+	b.total.CatchUp(&before, ledger.Position{}, ledger.Position{Held: b.total.Held - units}, waiters)
+	b.total.Release(0)
+	b.settle()
+}
+
+// leave ends a wait with err.
+func (b *books) leave(c *call, err error) {
+	if d := c.desk; c.atTotal {
+		b.total.Leave(&c.Waiter, err)
+	} else {
+		d.Leave(&c.Waiter, err)
+		b.collect(d)
+	}
+	b.settle()
+}
+
+func (b *books) expire() {
+	for b.deadlines.first() <= b.now {
+		b.leave(b.deadlines[0], permitgate.ErrWaitTimeout)
+	}
+}
+
+// failAll ends every wait with err, and grants nothing on the way.
+func (b *books) failAll(desks []*desk, err error) {
+	for _, d := range desks {
+		_ = d.Reset(err, -1) // fails only if it is closed, and so has no waiters
+		for _, w := range d.Decided {
+			b.decide(w.Call, err) // no fault of the key's
+		}
+		d.Decided = emptied(d.Decided)
+		b.touch(d)
+	}
+	if b.total != nil {
+		_ = b.total.Reset(err, -1)
+	}
+	b.settle()
+}
+
+// resize applies the limits, and the terms of the desks' partitions.
+func (b *books) resize(desks []*desk) {
+	if b.total != nil {
+		if b.limits.total == 0 {
+			b.failAll(desks, permitgate.ErrUnavailable)
+		}
+		for _, d := range desks {
+			d.share = d.partition.terms.share
+			b.shares.update(d)
+		}
+		_ = b.total.Resize(b.limits.total) // fails only if it is closed
+		b.collectTotal()
+	}
+	for _, d := range desks {
+		next := d.partition.books(&b.limits)
+		d.MaxWeight = next.MaxWeight
+		_ = d.Resize(next.Capacity)
+		b.collect(d)
+	}
+	b.settle()
+}
+
+// settle moves calls on until none can. One that fails at the total frees units
+// of its partition, which may send the next.
+func (b *books) settle() {
+	for b.total != nil {
+		b.collectTotal()
+		for _, d := range b.unserved {
+			d.Release(0)
+			b.collect(d)
+		}
+		b.unserved = emptied(b.unserved)
+		if len(b.moving) == 0 {
+			return
+		}
+		b.sortMoving()
+		for _, c := range b.moving {
+			b.reach(c)
+			if b.shares != nil {
+				b.shares.acquire(b.total, c)
+			} else {
+				b.total.Acquire(&c.Waiter, c.asked.mayWait)
+			}
+		}
+		b.moving = emptied(b.moving)
+	}
+}
+
+// sortMoving keeps the order of the desks, which is a map's, out of the total's queue.
+func (b *books) sortMoving() {
+	if len(b.moving) > 1 {
+		slices.SortFunc(b.moving, func(x, y *call) int { return cmp.Compare(x.arrival, y.arrival) })
+	}
+}
+
+func (b *books) reach(c *call) {
+	c.atTotal, b.reached = true, append(b.reached, c)
+	b.deadlines.limit(c, b.now, b.config.total.MaxWait)
+}
+
+// collect takes up what a partition has decided.
+func (b *books) collect(d *desk) {
+	b.touch(d)
+	for _, w := range d.Decided {
+		switch c := w.Call; {
+		case w.Err != nil:
+			b.decide(c, c.asked.atKey(w.Err))
+		case b.total != nil:
+			b.moving = append(b.moving, c)
+		default:
+			d.admitted += c.Weight
+			b.decide(c, nil)
+		}
+	}
+	d.Decided = emptied(d.Decided)
+}
+
+// collectTotal takes up what the total has decided.
+func (b *books) collectTotal() {
+	for _, w := range b.total.Decided {
+		d := w.Call.desk
+		b.touch(d)
+		if w.Err != nil {
+			d.Held -= w.Weight
+			b.unserved = append(b.unserved, d)
+		} else if b.shares == nil { // or they have counted it already
+			d.admitted += w.Weight
+		}
+		b.decide(w.Call, w.Err)
+	}
+	b.total.Decided = emptied(b.total.Decided)
+}
+
+func (b *books) decide(c *call, err error) {
+	if c.desk != nil {
+		b.waiters--
+		b.deadlines.forget(c)
+	}
+	c.Err, c.desk, b.decided = err, nil, append(b.decided, c)
+}
