@@ -23,24 +23,16 @@ func (l *Limiter) learn(weight int64, took time.Duration, result error) {
 		took: took, weight: weight, active: max(gate.Active, weight),
 		full: gate.Pending > 0 || gate.Available < weight, dropped: result != nil,
 	})
-	l.typical.Store(l.controller.typicalSuccess())
-	last := l.verdict.Load()
-	l.heavy.earn(weight, last.limit)
-	if next := l.controller.verdict(); next != *last {
-		l.verdict.Store(new(next))
+	l.typical.Store(time.Duration(min(l.controller.watch.typical(), math.MaxInt64/2)))
+	l.heavy.earn(weight, l.controller.limit)
+	if l.controller.verdict != *l.verdict.Load() {
+		l.verdict.Store(new(l.controller.verdict))
 		l.resize()
-		if l.sizesQueue {
-			_ = l.gate.ResizeQueue(queueCapacity(next)) // fails only when closed
+	}
+	if l.sizesQueue {
+		l.queue.note(weight, gate)
+		if waiters := l.queue.capacity(l.controller.limit); waiters != gate.QueueCapacity {
+			_ = l.gate.ResizeQueue(waiters) // fails only when closed
 		}
 	}
-}
-
-// queueCapacity has room for a burst. Under lasting overload a long queue would
-// serve nobody more, and would make everybody late.
-func queueCapacity(v verdict) int {
-	limit := int(min(v.limit, math.MaxInt32/8))
-	if v.swamped {
-		return max(limit, 4)
-	}
-	return max(8*limit, 256)
 }

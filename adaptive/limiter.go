@@ -32,6 +32,7 @@ type Limiter struct {
 	mu         sync.Mutex // held over every resize, so that they land in order
 	controller controller
 	heavy      heavyWaiters
+	queue      queueSizer
 }
 
 // New returns a limiter. A bad option gives an error that matches
@@ -45,10 +46,9 @@ func New(opts ...Option) (*Limiter, error) {
 		watcher: c.gate.Watcher, isOverload: c.isOverload, sizesQueue: c.gate.QueueCapacity == followsLimit,
 		controller: newController(c.least, c.most, c.first),
 	}
-	first := l.controller.verdict()
-	l.verdict.Store(&first)
+	l.verdict.Store(new(l.controller.verdict))
 	if l.sizesQueue {
-		c.gate.QueueCapacity = queueCapacity(first)
+		c.gate.QueueCapacity = l.queue.capacity(c.first)
 	}
 	gateOpts := []permitgate.Option{
 		permitgate.WithShedding(), permitgate.WithQueueCapacity(c.gate.QueueCapacity),

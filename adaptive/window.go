@@ -8,28 +8,34 @@ import (
 // A sample is one call that succeeded or met overload.
 type sample struct {
 	took    time.Duration
-	weight  int64
+	weight  int64 // at least 1
 	active  int64 // units in flight as it ended, its own included
 	full    bool  // another like it would have had to wait
 	dropped bool  // it met overload
 }
 
-type sums struct{ sum, squares float64 }
+// nanoseconds is never below a microsecond, under which a clock says little.
+func (s sample) nanoseconds() float64 { return float64(max(s.took, time.Microsecond)) }
 
-func (s *sums) add(x float64) { s.sum, s.squares = s.sum+x, s.squares+x*x }
-
-func (s *sums) merge(o sums, keep float64) {
-	s.sum, s.squares = keep*s.sum+o.sum, keep*s.squares+o.squares
-}
-
+// A mean is a way to average the costs of calls.
 type mean int
 
 const geometric, arithmetic mean = 0, 1
 
-// A window sums up samples.
+func (m mean) other() mean { return 1 - m }
+
+// A window sums up samples. Its averages need at least one.
 type window struct {
 	calls, full, dropped, weight, active float64
 	cost, logCost, took                  sums
+}
+
+type sums struct{ plain, squares float64 }
+
+func (s *sums) add(x float64) { s.plain, s.squares = s.plain+x, s.squares+x*x }
+
+func (s *sums) merge(keep float64, o sums) {
+	s.plain, s.squares = keep*s.plain+o.plain, keep*s.squares+o.squares
 }
 
 func (w *window) add(s sample, cost float64) {
@@ -44,33 +50,42 @@ func (w *window) add(s sample, cost float64) {
 	}
 	w.cost.add(cost)
 	w.logCost.add(math.Log(cost))
-	w.took.add(float64(max(s.took, 1)))
+	w.took.add(s.nanoseconds())
 }
 
-func (w *window) merge(o window, keep float64) {
+// merge adds o, after fading w so that it counts for at most that many calls.
+func (w *window) merge(o window, memory float64) {
+	keep := memory / max(memory, w.calls)
 	w.calls, w.full, w.dropped = keep*w.calls+o.calls, keep*w.full+o.full, keep*w.dropped+o.dropped
 	w.weight, w.active = keep*w.weight+o.weight, keep*w.active+o.active
-	w.cost.merge(o.cost, keep)
-	w.logCost.merge(o.logCost, keep)
-	w.took.merge(o.took, keep)
+	w.cost.merge(keep, o.cost)
+	w.logCost.merge(keep, o.logCost)
+	w.took.merge(keep, o.took)
 }
 
-func (w *window) inFlight() float64   { return w.active / w.calls }
-func (w *window) meanWeight() float64 { return w.weight / w.calls }
-func (w *window) fullShare() float64  { return w.full / w.calls }
-func (w *window) dropShare() float64  { return w.dropped / w.calls }
-func (w *window) skew() float64       { return w.took.squares * w.calls / (w.took.sum * w.took.sum) }
+func (w *window) unitsInFlight() float64 { return w.active / w.calls }
+func (w *window) callsInFlight() float64 { return w.active / w.weight }
+func (w *window) meanWeight() float64    { return w.weight / w.calls }
+func (w *window) fullShare() float64     { return w.full / w.calls }
+func (w *window) dropShare() float64     { return w.dropped / w.calls }
 
+// level is the logarithm of the mean cost.
 func (w *window) level(m mean) float64 {
 	if m == geometric {
-		return w.logCost.sum / w.calls
+		return w.logCost.plain / w.calls
 	}
-	return math.Log(w.cost.sum / w.calls)
+	return math.Log(w.cost.plain / w.calls)
 }
 
+// variance is that of level, times the number of calls.
 func (w *window) variance(m mean) float64 {
 	if m == geometric {
-		return w.logCost.squares/w.calls - w.level(m)*w.level(m)
+		return w.logCost.squares/w.calls - square(w.level(m))
 	}
-	return w.cost.squares*w.calls/(w.cost.sum*w.cost.sum) - 1
+	return w.cost.squares*w.calls/square(w.cost.plain) - 1
 }
+
+// skew is how many times longer than average the call is that a unit is busy with.
+func (w *window) skew() float64 { return w.took.squares * w.calls / square(w.took.plain) }
+
+func square(x float64) float64 { return x * x }

@@ -1,0 +1,41 @@
+package adaptive
+
+import "math"
+
+const (
+	shortestRun = 8.0
+	usualRuns   = 12.0 // chance makes a run this many times the usual once in e^12
+	memory      = 32.0 // successes
+)
+
+// A collapseWatch tells a backend that has stopped answering from one whose
+// clients are always late with some share of their calls.
+type collapseWatch struct {
+	run        float64 // drops since the last success
+	usualRun   float64 // between two successes
+	logTypical float64 // of the nanoseconds that a success takes
+	successes  float64 // up to memory
+	stale      float64 // units in flight at the last collapse, which say nothing new
+}
+
+// sees reports whether s completes a run of drops too long for chance.
+func (w *collapseWatch) sees(s sample) bool {
+	switch {
+	case w.stale > 0:
+		w.stale -= float64(s.weight)
+	case !s.dropped:
+		w.successes = min(w.successes+1, memory)
+		w.usualRun += (w.run - w.usualRun) / w.successes
+		w.logTypical += (math.Log(s.nanoseconds()) - w.logTypical) / w.successes
+		w.run = 0
+	case w.run+1 < shortestRun+usualRuns*w.usualRun:
+		w.run++
+	default:
+		w.run, w.stale = 0, float64(s.active-s.weight)
+		return true
+	}
+	return false
+}
+
+// typical is how many nanoseconds a success takes of late, or 1 before the first.
+func (w *collapseWatch) typical() float64 { return math.Exp(w.logTypical) }
