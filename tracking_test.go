@@ -50,19 +50,19 @@ func profiled(t *testing.T, test string) (permits int) {
 func TestHoldersAreListedOldestFirstUntilTheyRelease(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := newGate(t, 6, permitgate.WithTracking())
-		first, second := hold(t, g, 1), hold(t, g, 2) // in one instant
+		first, second := hold(t, g, 2), hold(t, g, 1) // in one instant
 		time.Sleep(time.Second)
 		third := hold(t, g, 3)
-		w := enqueue(t, g, 2)
+		w := enqueue(t, g, 1)
 		wantRefusal(t, permitgate.ErrUnavailable)(g.TryAcquire())
 		time.Sleep(time.Second)
-		wantHolders(t, g.Holders(), "1 for 2s", "2 for 2s", "3 for 1s")
+		wantHolders(t, g.Holders(), "2 for 2s", "1 for 2s", "3 for 1s")
 
 		second.Release()
 		second.Release()
 		fourth := w.succeeds(t)
 		g.Close()
-		wantHolders(t, g.Holders(), "1 for 2s", "3 for 1s", "2 for 0s")
+		wantHolders(t, g.Holders(), "2 for 2s", "3 for 1s", "1 for 0s")
 		for _, p := range []*permitgate.Permit{first, fourth, third} {
 			p.Release()
 		}
@@ -261,7 +261,7 @@ func TestADroppedGateIsCollectedAndLeavesTheProfile(t *testing.T) {
 			}
 			runtime.KeepAlive(g)
 		}()
-		for deadline := time.Now().Add(time.Minute); !collected.Load() || profiled(t, t.Name()) > 0; runtime.GC() {
+		for deadline := time.Now().Add(30 * time.Second); !collected.Load() || profiled(t, t.Name()) > 0; runtime.GC() {
 			if time.Now().After(deadline) {
 				t.Fatalf("with a long hold of %v, the gate or its permit is still there", longHold)
 			}
