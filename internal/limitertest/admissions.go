@@ -17,7 +17,7 @@ var admissions = []promise{
 		t.start(Settings{})
 		t.refuse(ended(), weighing(1), context.Canceled) // even with units free
 		t.hold(weighing(Capacity))
-		t.wantError(t.refuse(t.Context(), weighing(1), t.full()), permitgate.ErrOverloaded)
+		t.wantError(t.refusal(t.Context(), weighing(1), t.full()), permitgate.ErrOverloaded)
 		t.refuse(t.Context(), weighing(Capacity+1), permitgate.ErrTooHeavy)
 		t.refuse(t.Context(), weighing(math.MaxInt64), permitgate.ErrTooHeavy)
 		if !t.subject.Bare {
@@ -62,7 +62,7 @@ var admissions = []promise{
 			t.Helper()
 			screened := t.limiter.Screen(weighing(weight))
 			t.wantError(screened, want)
-			if entered := t.refuse(t.Context(), weighing(weight), want); entered.Error() != screened.Error() {
+			if entered := t.refusal(t.Context(), weighing(weight), want); entered.Error() != screened.Error() {
 				t.Fatalf("Screen said %q, and Enter %q", screened, entered)
 			}
 		}

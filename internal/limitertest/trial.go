@@ -38,7 +38,13 @@ func (t *trial) hold(r permitgate.Request) *permitgate.Permit {
 }
 
 // refuse makes a call that must fail, and take nothing.
-func (t *trial) refuse(ctx context.Context, r permitgate.Request, want error) error {
+func (t *trial) refuse(ctx context.Context, r permitgate.Request, want error) {
+	t.Helper()
+	_ = t.refusal(ctx, r, want)
+}
+
+// refusal is refuse for a test that goes on to look at the error.
+func (t *trial) refusal(ctx context.Context, r permitgate.Request, want error) error {
 	t.Helper()
 	before := t.limiter.Levels()
 	grant, err := t.limiter.Enter(ctx, r)

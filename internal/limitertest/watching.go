@@ -22,8 +22,8 @@ var watching = []promise{
 		refused := func(err error) permitgate.RefuseEvent {
 			return permitgate.RefuseEvent{Weight: 3, Err: err, Key: key, Priority: r.Priority}
 		}
-		events.want(refused(t.refuse(t.Context(), r, permitgate.ErrQueueFull)))
-		events.want(refused(t.refuse(ended(), r, context.Canceled)))
+		events.want(refused(t.refusal(t.Context(), r, permitgate.ErrQueueFull)))
+		events.want(refused(t.refusal(ended(), r, context.Canceled)))
 		events.want(refused(t.limiter.Screen(r)))
 		permit.Release()
 		permit.Release()
@@ -35,7 +35,7 @@ var watching = []promise{
 		const maxWait = 20 * time.Millisecond
 		events := t.startObserved(Settings{QueueCapacity: 1, MaxWait: maxWait})
 		permit := t.hold(weighing(Capacity))
-		err := t.refuse(t.Context(), weighing(1), permitgate.ErrWaitTimeout)
+		err := t.refusal(t.Context(), weighing(1), permitgate.ErrWaitTimeout)
 		permit.Release()
 		events.want(
 			permitgate.AdmitEvent{Weight: Capacity, Key: key},
