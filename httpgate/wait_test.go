@@ -1,0 +1,106 @@
+package httpgate_test
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/httpgate"
+)
+
+func wantElapsed(t *testing.T, start time.Time, want time.Duration) {
+	t.Helper()
+	if got := time.Since(start); got != want {
+		t.Errorf("it took %v, want %v", got, want)
+	}
+}
+
+func TestAWaitEndsWhileTheWriteTimeoutStillAllowsAnAnswer(t *testing.T) {
+	inBubbles(t, func(t *testing.T, serve func(*http.Server) site) {
+		g, _ := fullGate(t)
+		for _, limited := range []http.Handler{
+			httpgate.Limit(g)(mustNotRun(t)),
+			httpgate.Middleware(g)(mustNotRun(t)),
+			http.TimeoutHandler(httpgate.Limit(g)(mustNotRun(t)), time.Minute, ""),
+		} {
+			start := time.Now()
+			serve(&http.Server{Handler: limited, WriteTimeout: 4 * time.Second}).get("/").wantRefusal(t, http.StatusServiceUnavailable, "1")
+			wantElapsed(t, start, 3*time.Second)
+		}
+	})
+}
+
+func TestAWaitEndsBeforeTheReadTimeoutCanCutItsBodyShort(t *testing.T) {
+	inBubbles(t, func(t *testing.T, serve func(*http.Server) site) {
+		g, _ := fullGate(t)
+		var refusal error
+		keep := httpgate.WithRefusal(func(_ http.ResponseWriter, _ *http.Request, err error) { refusal = err })
+		s := serve(&http.Server{Handler: httpgate.Limit(g, keep)(mustNotRun(t)), ReadTimeout: 4 * time.Second, WriteTimeout: 8 * time.Second})
+		r, _ := s.request(http.MethodPost, "/", strings.NewReader(strings.Repeat("x", 10_000)))
+		start := time.Now()
+		check(t, s.do(r).err)
+		wantElapsed(t, start, 3*time.Second)
+		if !errors.Is(refusal, permitgate.ErrWaitTimeout) || g.Pending() != 0 {
+			t.Errorf("got %v with %d pending, want ErrWaitTimeout and none", refusal, g.Pending())
+		}
+	})
+}
+
+func TestARequestWithoutABodyMayWaitPastTheReadTimeout(t *testing.T) {
+	inBubbles(t, func(t *testing.T, serve func(*http.Server) site) {
+		g, holder := fullGate(t)
+		time.AfterFunc(10*time.Second, holder.Release)
+		serve(&http.Server{Handler: httpgate.Limit(g)(okHandler), ReadTimeout: time.Second}).get("/").want(t, http.StatusOK, "ok")
+	})
+}
+
+func TestTheBoundOnTheWaitDoesNotReachTheHandler(t *testing.T) {
+	inBubbles(t, func(t *testing.T, serve func(*http.Server) site) {
+		g, holder := fullGate(t)
+		time.AfterFunc(2*time.Second, holder.Release)
+		slow := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			time.Sleep(1900 * time.Millisecond)
+			if _, bounded := r.Context().Deadline(); !bounded && r.Context().Err() == nil {
+				echoBody(w, r)
+			}
+		})
+		// A landlord's context derives from the one that bounds the wait.
+		s := serve(&http.Server{Handler: httpgate.Limit(g)(httpgate.Limit(newLandlord())(slow)), ReadTimeout: 4 * time.Second})
+		body := strings.Repeat("x", 10_000)
+		r, _ := s.request(http.MethodPost, "/", strings.NewReader(body))
+		s.do(r).want(t, http.StatusOK, body)
+	})
+}
+
+func TestNestedLimitsShareTheBound(t *testing.T) {
+	inBubbles(t, func(t *testing.T, serve func(*http.Server) site) {
+		outer, holder := fullGate(t)
+		inner, _ := fullGate(t)
+		time.AfterFunc(2*time.Second, holder.Release)
+		limited := httpgate.Limit(outer)(httpgate.Limit(newGate(t, 1))(httpgate.Limit(inner)(mustNotRun(t))))
+		start := time.Now()
+		serve(&http.Server{Handler: limited, WriteTimeout: 4 * time.Second}).get("/").wantRefusal(t, http.StatusServiceUnavailable, "1")
+		wantElapsed(t, start, 3*time.Second)
+	})
+}
+
+func TestAGrantThatComesAsTheBoundPassesIsGivenBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPupil()
+		late := limiterFunc(func(ctx context.Context, r permitgate.Request) (permitgate.Grant, error) {
+			<-ctx.Done()
+			if ctx.Err() != context.DeadlineExceeded {
+				t.Errorf("the limiter saw %v", ctx.Err())
+			}
+			return p.Enter(ctx, r)
+		})
+		s, _ := inMemory(t, &http.Server{Handler: httpgate.Limit(late)(mustNotRun(t)), WriteTimeout: time.Second})
+		s.get("/").wantRefusal(t, http.StatusServiceUnavailable, "1")
+		p.wantResult(t, permitgate.ErrNoResult)
+	})
+}
