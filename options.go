@@ -19,8 +19,8 @@ type Option func(*config) error
 type config struct{ engine.Config }
 
 // WithQueueCapacity limits how many callers may wait, whatever their weights.
-// More get [ErrQueueFull], so 0 refuses instead of queueing. The default is
-// [Unbounded].
+// More get [ErrQueueFull], unless they can take the place of a lower priority, so
+// 0 refuses instead of queueing. The default is [Unbounded].
 func WithQueueCapacity(waiters int) Option {
 	return func(c *config) error {
 		c.QueueCapacity = waiters
@@ -39,9 +39,10 @@ func WithInitialTokens(units int64) Option {
 }
 
 // WithMaxBypass keeps light callers from starving a heavy waiter. Once that
-// many admissions have passed the oldest waiter, nobody is admitted until it is
-// granted or leaves, even if units stand idle. The count starts again for each
-// new oldest waiter. 0 is strict FIFO, and the default is [Unbounded].
+// many admissions have passed the first waiter, nobody but a higher priority is
+// admitted until it is granted or leaves, even if units stand idle. The count
+// starts again for each new first waiter. 0 is strict FIFO within a priority, and
+// the default is [Unbounded].
 func WithMaxBypass(times int) Option {
 	return func(c *config) error {
 		c.MaxBypass = times

@@ -1,6 +1,6 @@
 // Package semaphore is a weighted semaphore with the API and the behaviour of
-// golang.org/x/sync/semaphore v0.25.0. Use it to speed up code written for that
-// package, by changing the import path alone. New code is better served by
+// golang.org/x/sync/semaphore v0.25.0. Code written for that package needs only
+// its import path changed, and gains most when nobody waits. New code is better served by
 // package permitgate, which adds a bounded queue, permits that release only
 // once, resizing and a snapshot.
 //

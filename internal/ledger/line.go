@@ -27,7 +27,7 @@ type line[T any] struct {
 	// callers. Making room means moving to a new array.
 	slots []Slot[T]
 	head  int // the oldest waiter's slot, or len(slots)
-	tail  int // the newest waiter's slot, or less than head
+	tail  int // the newest waiter's slot, if there is one
 	len   int
 
 	// older links a slot to an earlier one, with only vacant slots between. Without
@@ -114,7 +114,7 @@ func (q *line[T]) oldestFirst() iter.Seq[*Waiter[T]] {
 
 func (q *line[T]) newestFirst() iter.Seq[*Waiter[T]] {
 	return func(yield func(*Waiter[T]) bool) {
-		for i := q.tail; i >= q.head && yield(q.slots[i].Waiter); {
+		for i := q.tail; q.len > 0 && i >= q.head && yield(q.slots[i].Waiter); {
 			i = q.before(i)
 		}
 	}

@@ -1,0 +1,101 @@
+package ledger
+
+import (
+	"fmt"
+	"math"
+	"testing"
+
+	"pgregory.net/rapid"
+)
+
+// A follower is a ledger used as the actor uses it: callers do what the plan
+// covers, and it hears of that only when one needs it.
+type follower struct {
+	Ledger[string]
+	plan      Plan[string]
+	known, at Position
+	joined    []*waiter
+}
+
+func (f *follower) catchUp() {
+	f.CatchUp(&f.plan, f.known, f.at, f.joined)
+	f.known, f.joined = f.at, nil
+}
+
+func (f *follower) message(apply func()) {
+	f.catchUp()
+	apply()
+	f.Plan(&f.plan, 4)
+	f.known, f.at = Position{Held: f.Held}, Position{Held: f.Held}
+}
+
+func (f *follower) acquire(w *waiter, mayWait bool) {
+	var t Tally
+	f.plan.TallyAt(f.at, &t)
+	admitted, err := t.Judge(w.Weight, w.Priority, mayWait)
+	if err != nil {
+		f.Decide(w, err)
+	} else if at, covered := f.plan.Admit(f.at, w.Weight); admitted && covered {
+		f.at = at
+		f.Decide(w, nil)
+	} else if at, covered := f.plan.Join(f.at, w.Weight, w.Priority); !admitted && covered {
+		f.at, f.joined = at, append(f.joined, w)
+	} else {
+		f.message(func() { f.Acquire(w, mayWait) })
+	}
+}
+
+func (f *follower) release(units int64) {
+	at, covered := f.plan.Release(f.at, units)
+	if !covered {
+		f.message(func() { f.Release(units) })
+		return
+	}
+	for _, s := range f.plan.Next[f.at.Granted:at.Granted] {
+		f.Decide(s.Waiter, nil)
+		*s.Waiter = waiter{Call: s.Waiter.Call, Weight: -1, Priority: math.MaxInt8} // as if reused
+	}
+	f.at = at
+}
+
+func TestFollowingAPlanIsTheSameAsAskingTheLedger(t *testing.T) {
+	var shedding, planned int
+	rapid.Check(t, func(t *rapid.T) {
+		c := config(rapid.Int64Range(1, 4).Draw(t, "capacity"))
+		c.QueueCapacity = rapid.SampledFrom([]int{math.MaxInt, 12, 2}).Draw(t, "queue")
+		c.MaxBypass = rapid.SampledFrom([]int{unbounded, 0, 2}).Draw(t, "bypass")
+		c.Shedding = rapid.Bool().Draw(t, "shedding")
+		weights := rapid.Int64Range(1, rapid.Int64Range(1, c.Capacity).Draw(t, "heaviest"))
+		priorities := rapid.Int8Range(-rapid.Int8Range(0, 2).Draw(t, "lowest"), 0)
+
+		asked, f := New[string](c, nil), follower{Ledger: New[string](c, nil)}
+		f.plan.Start.Books = f.Books
+		for step := range 300 {
+			switch move := rapid.IntRange(0, 9).Draw(t, "move"); {
+			case move%2 == 0 || move == 1:
+				w := waiter{Call: fmt.Sprint(step), Weight: weights.Draw(t, "weight"), Priority: priorities.Draw(t, "priority")}
+				asked.Acquire(new(w), move != 1)
+				f.acquire(new(w), move != 1)
+			case move == 9:
+				f.catchUp()
+			default:
+				units := min(asked.Held, weights.Draw(t, "units"))
+				asked.Release(units)
+				f.release(units)
+			}
+			got, want := decisions(&f.Ledger), decisions(&asked)
+			if got != want || f.at.Held != asked.Held || f.plan.Pending(f.at) != asked.Pending() {
+				t.Fatalf("step %d decided %q, want %q; at %+v, want %+v", step, got, want, f.at, asked.Tally())
+			}
+			if f.plan.shedding {
+				shedding++
+			}
+			if f.at.Granted > 0 {
+				planned++
+			}
+		}
+	})
+	if shedding == 0 || planned == 0 {
+		t.Errorf("%d steps were made while shedding and %d after a planned grant; want some of each", shedding, planned)
+	}
+}
