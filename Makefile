@@ -9,8 +9,8 @@ LINT := $(CURDIR)/.tools/$(LINT_VERSION)/golangci-lint
 APIDIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
 APIDIFF := $(CURDIR)/.tools/apidiff-$(APIDIFF_VERSION)/apidiff
 
-# The packages whose code the build tag "explore" changes.
-EXPLORED := ./internal/sched/... ./proptest/...
+# The packages, besides proptest's, with tests that need the build tag "explore".
+EXPLORED = $(filter-out ./proptest/%,$(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build explore' .))))
 
 # Otherwise each test binary sleeps for a second as it exits.
 export GORACE ?= atexit_sleep_ms=0
@@ -41,14 +41,15 @@ test-waiting:
 
 test-explore:
 	go test -tags explore ./proptest/explore/...
+	go test -tags explore -run UnderEverySchedule $(EXPLORED)
 
 soak: ## Run the five verification methods long, with fresh seeds
 	@bash proptest/soak.sh
 
 lint: $(LINT) ## Run go vet and golangci-lint on all code
 	@set -ex; for module in $(MODULES); do (cd $$module; go vet ./...; $(LINT) run ./...); done
-	go vet -tags explore $(EXPLORED)
-	$(LINT) run --build-tags explore $(EXPLORED)
+	go vet -tags explore ./...
+	$(LINT) run --build-tags explore ./...
 
 api: $(APIDIFF) ## Check that the exported API still fits released programs
 	@bash .ci/api-check $(APIDIFF)

@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/testutil"
 
 	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/adaptive"
 	"github.com/permitgate/permitgate/contrib/promgate"
 )
 
@@ -53,6 +54,12 @@ func TestAGatesQueueAndItsMovingCapacityShow(t *testing.T) {
 		check(gate.Resize(9))
 		r.want(t, "", series{"capacity": "9", "active": "3", "queue_capacity": "7"})
 	})
+}
+
+func TestASelfTuningLimitShowsWithWhyItLastMoved(t *testing.T) {
+	r, limiter := newRig(), must(adaptive.New(adaptive.WithInitialLimit(7)))
+	check(r.Watch(limiter))
+	r.want(t, "^capacity", series{"capacity": "7", "capacity_reason initial": "1"})
 }
 
 func TestLimitersShareARegistryUnlessTheyShareAName(t *testing.T) {

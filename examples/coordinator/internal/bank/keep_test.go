@@ -20,7 +20,7 @@ func (f *fixture) openIdle() (c *bank.Coordinator, wake func()) {
 	var asleep atomic.Bool
 	dbs := bank.Databases{f.dbs[0].Copy(), f.dbs[1].Copy()}
 	for _, db := range dbs {
-		db.MaxConnLifetime, db.HealthCheckPeriod = 50*time.Millisecond, 10*time.Millisecond
+		db.MaxConnLifetime, db.HealthCheckPeriod = 200*time.Millisecond, 10*time.Millisecond
 		db.BeforeConnect = func(_ context.Context, config *pgx.ConnConfig) error {
 			if asleep.Load() {
 				return errors.New("the pool is asleep")
