@@ -8,6 +8,7 @@ import (
 	"github.com/permitgate/permitgate"
 	"github.com/permitgate/permitgate/adaptive"
 	"github.com/permitgate/permitgate/backpressure"
+	"github.com/permitgate/permitgate/bulkhead"
 	"github.com/permitgate/permitgate/internal/limitertest"
 )
 
@@ -65,5 +66,32 @@ func TestAdaptive(t *testing.T) {
 	}
 	run(t, func(s limitertest.Settings) (*adaptive.Limiter, error) {
 		return adaptive.New(options.For(s, adaptive.WithMinLimit(capacity), adaptive.WithMaxLimit(capacity))...)
+	})
+}
+
+func TestBulkhead(t *testing.T) {
+	options := limitertest.Options[bulkhead.Option]{
+		QueueCapacity: bulkhead.WithQueueCapacity, MaxWait: bulkhead.WithMaxWait, Observer: bulkhead.WithObserver,
+		Tracking: bulkhead.WithTracking, LongHold: bulkhead.WithLongHold,
+	}
+	keyed := func(name string, perKey, total int64, others ...bulkhead.Option) {
+		t.Run(name, func(t *testing.T) {
+			run(t, func(s limitertest.Settings) (*bulkhead.Bulkhead, error) {
+				opts := options.For(s, others...)
+				if total > 0 {
+					opts = append(opts, bulkhead.WithTotal(total), bulkhead.WithTotalQueueCapacity(s.QueueCapacity))
+				}
+				return bulkhead.NewKeyed(perKey, opts...)
+			})
+		})
+	}
+	keyed("keyed", capacity, 0)
+	keyed("full at the key", capacity, 10*capacity)
+	keyed("full at the total", 10*capacity, capacity)
+	keyed("fair shares", 10*capacity, capacity, bulkhead.WithFairShare(nil))
+	t.Run("hashed", func(t *testing.T) {
+		run(t, func(s limitertest.Settings) (*bulkhead.Bulkhead, error) {
+			return bulkhead.New(3, capacity, options.For(s)...)
+		})
 	})
 }
