@@ -62,7 +62,7 @@ func WithMaxWait(d time.Duration) Option {
 // WithShedding keeps waits short under lasting overload, with nothing to tune.
 // Bursts queue in order and are all served. Once the queue has stood for about
 // ten times as long as a permit is held, the newest waiter of the highest
-// priority goes first, and those not served within about two holds get
+// priority goes first, and those not served within a few holds get
 // [ErrShed]. The gate returns to normal when the queue empties.
 //
 // It tells the time by the permits that it grants, so it sheds nobody while no

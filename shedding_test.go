@@ -88,7 +88,7 @@ func TestWhatIsLeftOfABurstIsShedAfter64Rounds(t *testing.T) {
 }
 
 func TestAWaiterThatJoinsDuringSheddingIsShedAfterAFewRounds(t *testing.T) {
-	for capacity, rounds := range map[int]int{1: 6, 2: 3, 3: 2, 8: 2} {
+	for capacity, rounds := range map[int]int{1: 6, 8: 6, 9: 5, 16: 3, 17: 2, 50: 2} {
 		inBubble(t, fmt.Sprint("capacity ", capacity), func(t *testing.T) {
 			g, fromBefore := sheddingGate(t, capacity)
 			overtaken := enqueue(t, g, 1)

@@ -29,5 +29,5 @@ func (g Gate) stale(w claim) bool {
 	if w.round < roundsInOrder {
 		return g.rounds >= roundsOfBurst
 	}
-	return g.rounds-w.round >= max(2, 6/g.capacity)
+	return g.rounds-w.round >= min(6, max(2, 48/g.capacity))
 }

@@ -207,7 +207,7 @@ func (l *ledger) count(weight int64) (roundEnded bool) {
 }
 
 func (l *ledger) shed() {
-	patience := max(2, 6/l.Capacity)
+	patience := min(6, max(2, 48/l.Capacity))
 	if l.fault == latecomersStay {
 		patience++
 	}

@@ -110,7 +110,7 @@ var laws = []law{
 	{"a waiter is shed when its rounds are up, and no sooner", []limit{standing}, func(m *moment) bool {
 		due := func(id model.ID, rounds int64) bool {
 			if joined := m.joined[id].round; joined >= 10 {
-				return rounds >= joined+max(2, 6/m.config.Capacity)
+				return rounds >= joined+min(6, max(2, 48/m.config.Capacity))
 			}
 			return rounds >= 64
 		}

@@ -168,10 +168,14 @@ func standing(t *testing.T, c engine.Config, waiters int) *script {
 }
 
 func TestAStandingQueueServesTheNewestAndShedsThoseItPasses(t *testing.T) {
-	s := standing(t, config(3), 2)
-	s.crowd("new", 8)
-	s.releases(3, "new8 new7 new6")
-	s.releases(3, "new5 new4 new3 new2:shed new1:shed")
+	s := standing(t, config(2), 2)
+	s.crowd("passed", 2)
+	for range mostPatience - 1 {
+		s.crowd("new", 2)
+		s.releases(2, "new2 new1")
+	}
+	s.crowd("new", 2)
+	s.releases(2, "new2 new1 passed2:shed passed1:shed")
 	s.releases(2, "old2 old1")
 
 	s.crowd("next", 2)

@@ -6,10 +6,10 @@ const (
 	roundsInOrder = 10 // a queue that empties within these was only a burst
 	roundsOfGrace = 64 // for those who joined before the gate began to shed
 
-	// Those who join later get two rounds. A tiny gate gives more, or two
-	// arrivals in a row would be enough to shed a caller.
-	roundsOfPatience = 2
-	unitsOfPatience  = 6
+	// Those who join later get two rounds, and up to six on a small gate. Its
+	// queue would otherwise empty by chance, and go back to the oldest first.
+	leastPatience, mostPatience = 2, 6
+	unitsOfPatience             = 48
 )
 
 // rounds is how long the queue has stood. A round ends each time that the gate
@@ -49,5 +49,6 @@ func (r *rounds) overdue(joined stamp, capacity int64) bool {
 	if !joined.late {
 		return r.graceIsOver()
 	}
-	return int64(uint8(r.ended)-joined.round) >= max(roundsOfPatience, unitsOfPatience/capacity)
+	patience := min(max(leastPatience, unitsOfPatience/capacity), mostPatience)
+	return int64(uint8(r.ended)-joined.round) >= patience
 }
