@@ -41,8 +41,8 @@ func serve(handler http.Handler) (*loopback, error) {
 }
 
 // get makes one request, and reads the whole reply.
-func (l *loopback) get(ctx context.Context) (status int, err error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, l.url, nil)
+func (l *loopback) get(ctx context.Context, path string) (status int, err error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, l.url+path, nil)
 	if err != nil {
 		return 0, err
 	}

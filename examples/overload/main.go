@@ -1,6 +1,7 @@
 // Overload shows what a gate does for a server that gets more requests than its
-// backend can answer. HTTP clients send the same load to a loopback server three
-// times: with no gate, failing fast, and with a bounded wait.
+// backend can answer. HTTP clients send the same load to a loopback server under
+// each policy of policy.go: no gate, failing fast, a bounded wait, shedding, and
+// a limit that tunes itself. A tenth of the requests are urgent.
 //
 //	go run ./examples/overload -capacity 8 -load 2 -duration 3s
 //
@@ -34,9 +35,9 @@ type settings struct {
 
 func main() {
 	var s settings
-	flag.IntVar(&s.capacity, "capacity", 8, "workers in the backend, and permits in the gate")
+	flag.IntVar(&s.capacity, "capacity", 8, "workers in the backend, and permits in each hand-set gate")
 	flag.Float64Var(&s.load, "load", 2, "requests sent, as a multiple of what the backend can answer")
-	flag.DurationVar(&s.duration, "duration", 3*time.Second, "length of each of the three runs")
+	flag.DurationVar(&s.duration, "duration", 3*time.Second, "length of each policy's run")
 	flag.Parse()
 
 	err := errors.New("only flags are accepted; see -h")

@@ -26,8 +26,8 @@ func TestDemoShowsProgressAndARowForEachPolicy(t *testing.T) {
 	if err := run(settings{capacity: 2, load: 2, duration: 200 * time.Millisecond}, &out); err != nil {
 		t.Fatal(err)
 	}
-	for _, name := range []string{"no gate", "fail fast", "bounded wait"} {
-		for _, line := range []string{`\[\d/3\] ` + name + ` +\.{30} \d+ requests`, name + `( +\d+){4}( +([\d.]+ ms|-)){2}`} {
+	for _, name := range []string{"no gate", "fail fast", "bounded wait", "shedding", "self-tuning"} {
+		for _, line := range []string{`\[\d/5\] ` + name + ` +\.{30} \d+ requests`, name + ` +\d+ +\d+%( +\d+){3}( +([\d.]+ ms|-)){2}`} {
 			if !regexp.MustCompile(`(?m)^` + line + `$`).MatchString(out.String()) {
 				t.Errorf("no line matches %s in:\n%s", line, &out)
 			}
@@ -43,9 +43,9 @@ func simulate(t *testing.T, p policy, s settings, schedule []time.Duration) (r r
 		if err != nil {
 			t.Fatal(err)
 		}
-		r.result, err = offer(func(ctx context.Context) (int, error) {
+		r.result, err = offer(func(ctx context.Context, path string) (int, error) {
 			reply := httptest.NewRecorder()
-			handler(reply, httptest.NewRequestWithContext(ctx, http.MethodGet, "/", nil))
+			handler.ServeHTTP(reply, httptest.NewRequestWithContext(ctx, http.MethodGet, path, nil))
 			return reply.Code, ctx.Err()
 		}, schedule, s.duration, io.Discard)
 		if err != nil {
@@ -69,7 +69,7 @@ func TestOverloadWastesTheBackendOnlyWithoutAGate(t *testing.T) {
 	}
 
 	worse := ungated
-	for _, p := range policies[1:] {
+	for _, p := range policies[1:3] {
 		r := simulate(t, p, s, schedule)
 		if r.timedOut > 0 || r.queries != len(r.useful) || len(r.useful) <= len(worse.useful) {
 			t.Errorf("%s: %d timeouts, %d queries and %d useful replies, against %d for the policy before",
@@ -82,6 +82,36 @@ func TestOverloadWastesTheBackendOnlyWithoutAGate(t *testing.T) {
 	}
 }
 
+// byName simulates every policy with the demo's default settings.
+func byName(t *testing.T) map[string]row {
+	s := settings{capacity: 8, load: 2, duration: 3 * time.Second}
+	schedule := arrivals(s.rate(), s.duration)
+	rows := map[string]row{}
+	for _, p := range policies {
+		rows[p.name] = simulate(t, p, s, schedule)
+	}
+	return rows
+}
+
+func TestUrgentRequestsSurviveWhereverThereIsAQueue(t *testing.T) {
+	for name, r := range byName(t) {
+		queues := name != "no gate" && name != "fail fast"
+		if survived := float64(r.urgentUseful) >= 0.95*float64(r.urgent); survived != queues {
+			t.Errorf("%s: %d of %d urgent requests succeeded", name, r.urgentUseful, r.urgent)
+		}
+	}
+}
+
+func TestSheddingAndSelfTuningKeepUpWithTheBestHandSetWait(t *testing.T) {
+	rows := byName(t)
+	best := len(rows["bounded wait"].useful)
+	for name, share := range map[string]float64{"shedding": 0.95, "self-tuning": 0.85} {
+		if useful := len(rows[name].useful); float64(useful) < share*float64(best) {
+			t.Errorf("%s: %d useful replies, against %d with a bounded wait", name, useful, best)
+		}
+	}
+}
+
 func TestLightLoadNeedsNoGate(t *testing.T) {
 	s := settings{capacity: 4, load: 0.3, duration: 3 * time.Second}
 	schedule := arrivals(s.rate(), s.duration)
@@ -91,9 +121,9 @@ func TestLightLoadNeedsNoGate(t *testing.T) {
 }
 
 func TestBrokenServerIsAnErrorAndNotAResult(t *testing.T) {
-	for want, get := range map[string]func(context.Context) (int, error){
-		"connection lost": func(context.Context) (int, error) { return 0, errors.New("connection lost") },
-		"status 500":      func(context.Context) (int, error) { return http.StatusInternalServerError, nil },
+	for want, get := range map[string]func(context.Context, string) (int, error){
+		"connection lost": func(context.Context, string) (int, error) { return 0, errors.New("connection lost") },
+		"status 500":      func(context.Context, string) (int, error) { return http.StatusInternalServerError, nil },
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			if _, err := offer(get, []time.Duration{0}, time.Second, io.Discard); err == nil || !strings.Contains(err.Error(), want) {
@@ -128,7 +158,7 @@ func TestRequestsInFlightShareOneConnection(t *testing.T) {
 	var clients sync.WaitGroup
 	for range requests {
 		clients.Go(func() {
-			if _, err := server.get(ctx); err != nil {
+			if _, err := server.get(ctx, routinePath); err != nil {
 				t.Error(err)
 			}
 		})
@@ -150,11 +180,11 @@ func TestTableIsWorkedOutFromTheResults(t *testing.T) {
 	}
 	var out strings.Builder
 	printTable(&out, []row{
-		{"some", result{useful: latencies, refused: 7, timedOut: 9, elapsed: 4 * time.Second}, 205},
-		{"none", result{timedOut: 3, elapsed: time.Second}, 3},
+		{"some", result{useful: latencies, refused: 7, timedOut: 9, urgent: 40, urgentUseful: 30, elapsed: 4 * time.Second}, 205},
+		{"none", result{timedOut: 3, urgent: 1, elapsed: time.Second}, 3},
 	})
 	lines := strings.Split(out.String(), "\n")
-	for i, want := range []string{"useful/s refused timeouts wasted p50 p99", "some 50 7 9 5 100.0 ms 198.0 ms", "none 0 0 3 3 - -"} {
+	for i, want := range []string{"useful/s urgent refused timeouts wasted p50 p99", "some 50 75% 7 9 5 100.0 ms 198.0 ms", "none 0 0% 0 3 3 - -"} {
 		if !slices.Equal(strings.Fields(lines[i+1]), strings.Fields(want)) {
 			t.Errorf("got %q, want %q", lines[i+1], want)
 		}

@@ -1,41 +1,54 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 
 	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/adaptive"
+	"github.com/permitgate/permitgate/httpgate"
 )
 
 // A policy is what stands between the server and its backend.
 type policy struct {
-	name string
-	gate permitgate.Option // nil for no gate
+	name, summary string
+	limiter       func(capacity int64) (permitgate.Limiter, error) // nil for none
 }
 
 var policies = []policy{
-	{"no gate", nil},
-	{"fail fast", permitgate.WithQueueCapacity(0)},
-	{"bounded wait", permitgate.WithMaxWait(maxWait)},
+	{"no gate", "Every request goes to the backend.", nil},
+	{"fail fast", "A gate of the backend's size, with no queue.", gateWith(permitgate.WithQueueCapacity(0))},
+	{"bounded wait", fmt.Sprintf("The same, with a wait of up to %v.", maxWait), gateWith(permitgate.WithMaxWait(maxWait))},
+	{"shedding", "The same, with a queue that sheds load by itself.", gateWith(permitgate.WithShedding())},
+	{"self-tuning", "No settings at all: it is not told the backend's size.", selfTuning},
 }
 
+func gateWith(option permitgate.Option) func(int64) (permitgate.Limiter, error) {
+	return func(capacity int64) (permitgate.Limiter, error) { return permitgate.New(capacity, option) }
+}
+
+func selfTuning(int64) (permitgate.Limiter, error) { return adaptive.New() }
+
 // handler answers each request with one query.
-func (p policy) handler(db *backend, capacity int) (http.HandlerFunc, error) {
-	query := db.query
-	if p.gate != nil {
-		gate, err := permitgate.New(int64(capacity), p.gate)
-		if err != nil {
-			return nil, err
+func (p policy) handler(db *backend, capacity int) (http.Handler, error) {
+	query := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if db.query(r.Context()) == nil { // or else the client has left
+			fmt.Fprintln(w, "ok")
 		}
-		query = func(ctx context.Context) error { return gate.Do(ctx, db.query) }
+	})
+	if p.limiter == nil {
+		return query, nil
 	}
-	return func(w http.ResponseWriter, r *http.Request) {
-		// The error is a refusal for load, or else the client has left.
-		if err := query(r.Context()); err != nil {
-			http.Error(w, "overloaded", http.StatusServiceUnavailable)
-			return
-		}
-		fmt.Fprintln(w, "ok")
-	}, nil
+	limiter, err := p.limiter(int64(capacity))
+	if err != nil {
+		return nil, err
+	}
+	return httpgate.Limit(limiter, httpgate.WithPriority(priorityOf))(query), nil
+}
+
+func priorityOf(r *http.Request) permitgate.Priority {
+	if r.URL.Path == urgentPath {
+		return permitgate.PriorityHigh
+	}
+	return permitgate.PriorityNormal
 }

@@ -17,21 +17,28 @@ func printIntroduction(out io.Writer, s settings) {
 	fmt.Fprintf(out, `Backend: simulated. It runs queries %d at a time, %v each: %.0f a second.
          Queries wait in line, and run even if their client has left.
 Clients: about %.0f HTTP requests a second for %v. Each gives up after %v.
-Gate:    capacity %[1]d. Fail fast never queues; bounded wait queues for up to %[7]v.
+         One in %d is urgent, and goes first wherever there is a queue.
 
-`, s.capacity, queryTime, s.throughput(), s.rate(), s.duration, deadline, maxWait)
+`, s.capacity, queryTime, s.throughput(), s.rate(), s.duration, deadline, urgentEvery)
+	for _, p := range policies {
+		fmt.Fprintf(out, "%-12s  %s\n", p.name, p.summary)
+	}
+	fmt.Fprintln(out)
 }
 
 func printTable(out io.Writer, rows []row) {
-	const line = "%-12s  %8v  %7v  %8v  %6v  %8v  %8v\n"
-	fmt.Fprintf(out, "\n"+line, "", "useful/s", "refused", "timeouts", "wasted", "p50", "p99")
+	const line = "%-12s  %8v  %6v  %7v  %8v  %6v  %8v  %8v\n"
+	fmt.Fprintf(out, "\n"+line, "", "useful/s", "urgent", "refused", "timeouts", "wasted", "p50", "p99")
 	for _, r := range rows {
 		perSecond := fmt.Sprintf("%.0f", float64(len(r.useful))/r.elapsed.Seconds())
-		fmt.Fprintf(out, line, r.policy, perSecond, r.refused, r.timedOut, r.queries-len(r.useful),
+		urgent := fmt.Sprintf("%d%%", 100*r.urgentUseful/r.urgent)
+		fmt.Fprintf(out, line, r.policy, perSecond, urgent, r.refused, r.timedOut, r.queries-len(r.useful),
 			percentile(r.useful, 50), percentile(r.useful, 99))
 	}
 	fmt.Fprint(out, `
-useful/s: successes within the deadline, per second. refused: 503 replies.
+useful/s: successes within the deadline, per second.
+urgent:   the share of the urgent requests that were such successes.
+refused:  503 replies.
 timeouts: clients that gave up. wasted: queries the backend took on for them.
 p50, p99: latency of the useful replies.
 `)
