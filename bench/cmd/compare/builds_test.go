@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"encoding/json"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -80,5 +81,16 @@ func TestAnUnknownCommitIsNamed(t *testing.T) {
 	err := run(settings{rounds: 1, only: "^cap$", earlier: "no-such-commit"})
 	if err == nil || !strings.Contains(err.Error(), "-earlier no-such-commit") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestEveryProbeHasItsMarkInTheActor(t *testing.T) {
+	files, err := instrument("../../../actor")
+	must(t, err)
+	source := bytes.Join(slices.Collect(maps.Values(files)), nil)
+	for unit, mark := range probes {
+		if !bytes.Contains(source, []byte(`probes.Add("`+unit+`", 1)`)) {
+			t.Errorf("%s would count nothing: package actor has no %s", unit, mark)
+		}
 	}
 }

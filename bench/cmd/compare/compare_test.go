@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"go.uber.org/goleak"
 
@@ -29,7 +31,7 @@ func scripted() (r result, order []string) {
 		Name:        "scripted",
 		Sides:       []workload.Side{side("gate", 10, 30, 50), side("xsync", 40, 30, 100)},
 		Comparisons: []workload.Comparison{{Ours: "gate", Peer: "xsync", Target: 2}, {Ours: "xsync", Peer: "gate", Target: 1}},
-	}, 3, io.Discard)
+	}, 3, time.Hour, io.Discard)
 	return r, order
 }
 
@@ -43,10 +45,24 @@ func TestSidesTakeTurnsToGoFirst(t *testing.T) {
 func TestTheTableGivesRatiosWithTheirSpreadAndVerdict(t *testing.T) {
 	r, _ := scripted()
 	table := strings.Join(strings.Fields(ratioTable([]result{r})), " ")
-	for _, row := range []string{"gate xsync 2.00 1.00-4.00 2.00 met", "xsync gate 0.50 0.25-1.00 1.00 MISSED"} {
+	for _, row := range []string{"gate xsync 2.00 1.00-4.00 3 2.00 met", "xsync gate 0.50 0.25-1.00 3 1.00 MISSED"} {
 		if !strings.Contains(table, row) {
 			t.Errorf("the table lacks %q: %s", row, table)
 		}
+	}
+}
+
+func TestASlowWorkloadStopsAtItsBudgetButNotBeforeThreeRounds(t *testing.T) {
+	slow := workload.Workload{Sides: []workload.Side{{Name: "slow", Run: func(int) workload.Sample {
+		time.Sleep(time.Second)
+		return workload.Sample{}
+	}}}}
+	for budget, want := range map[time.Duration]int{0: 3, 5 * time.Second: 5, time.Hour: 9} {
+		synctest.Test(t, func(t *testing.T) {
+			if got := len(measure(slow, 9, budget, io.Discard).samples["slow"]); got != want {
+				t.Errorf("a budget of %v gave %d rounds, want %d", budget, got, want)
+			}
+		})
 	}
 }
 

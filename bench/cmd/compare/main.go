@@ -10,12 +10,14 @@ import (
 	"regexp"
 	"runtime"
 	"slices"
+	"time"
 
 	"github.com/permitgate/permitgate/bench/internal/workload"
 )
 
 type settings struct {
 	rounds               int
+	budget               time.Duration
 	only, earlier, chart string
 	probe, serve         bool
 }
@@ -23,6 +25,7 @@ type settings struct {
 func main() {
 	var s settings
 	flag.IntVar(&s.rounds, "rounds", 11, "interleaved rounds of each workload")
+	flag.DurationVar(&s.budget, "budget", 10*time.Second, "time after which a workload that has had 3 rounds gets no more")
 	flag.StringVar(&s.only, "only", "", "run the workloads whose names match this regular expression")
 	flag.StringVar(&s.earlier, "earlier", workload.Released, "the commit to run side by side, or '' for none")
 	flag.StringVar(&s.chart, "chart", "", "draw the chart in this .svg or .png file")
@@ -56,8 +59,8 @@ func run(s settings) error {
 		return err
 	}
 
-	fmt.Printf("\n%s %s/%s, GOMAXPROCS %d, medians of %d interleaved rounds\n\n",
-		runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.GOMAXPROCS(0), s.rounds)
+	fmt.Printf("\n%s %s/%s, GOMAXPROCS %d, medians of interleaved rounds\n\n",
+		runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.GOMAXPROCS(0))
 	fmt.Println(ratioTable(results))
 	fmt.Print(sideTable(results))
 	if s.chart == "" {
@@ -86,7 +89,7 @@ func measureAll(workloads []workload.Workload, s settings) (results []result, er
 		defer probed.stop()
 	}
 	for _, w := range workloads {
-		results = append(results, measure(withProbes(withEarlier(w, s.earlier, earlier), probed), s.rounds, os.Stderr))
+		results = append(results, measure(withProbes(withEarlier(w, s.earlier, earlier), probed), s.rounds, s.budget, os.Stderr))
 	}
 	return results, nil
 }

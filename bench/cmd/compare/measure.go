@@ -16,13 +16,20 @@ type result struct {
 	samples map[string][]workload.Sample
 }
 
+// fewestRounds is as far as the budget can cut a workload short.
+const fewestRounds = 3
+
 // measure runs each side once per round, starting with a different one each
-// time, so that the machine's drift falls on all alike.
-func measure(w workload.Workload, rounds int, progress io.Writer) result {
+// time, so that the machine's drift falls on all alike. It begins no round once
+// the budget is spent.
+func measure(w workload.Workload, rounds int, budget time.Duration, progress io.Writer) result {
 	r := result{w, map[string][]workload.Sample{}}
 	fmt.Fprintf(progress, "%-28s", w.Name)
 	start := time.Now()
 	for round := range rounds {
+		if round >= fewestRounds && time.Since(start) >= budget {
+			break
+		}
 		for i := range w.Sides {
 			side := w.Sides[(round+i)%len(w.Sides)]
 			runtime.GC()

@@ -11,12 +11,12 @@ import (
 )
 
 func ratioTable(results []result) string {
-	rows := []string{"workload\tthroughput of\tover\tratio\tquartiles\ttarget"}
+	rows := []string{"workload\tthroughput of\tover\tratio\tquartiles\trounds\ttarget"}
 	for _, r := range results {
 		for _, c := range r.Comparisons {
 			ratio := r.ratio(c)
-			rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%.2f\t%.2f-%.2f\t%s",
-				r.Name, c.Ours, c.Peer, ratio.median, ratio.low, ratio.high, verdict(ratio.median, c.Target)))
+			rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%.2f\t%.2f-%.2f\t%d\t%s",
+				r.Name, c.Ours, c.Peer, ratio.median, ratio.low, ratio.high, len(r.samples[c.Ours]), verdict(ratio.median, c.Target)))
 		}
 	}
 	return align(rows)

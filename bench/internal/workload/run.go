@@ -18,12 +18,19 @@ func throughLimiter(n int) Workload {
 		Sides: []Side{
 			{"run", handling(n, func(capacity int64) handler { return runHandler(newGate(capacity)) })},
 			{"run-in-middleware", handling(n, func(capacity int64) handler { return runMiddleware(newGate(capacity)) })},
+			{"run-wrapped", handling(n, func(capacity int64) handler { return runHandler(wrapped{newGate(capacity)}) })},
 			{"acquire", handling(n, func(capacity int64) handler { return acquireHandler(newGate(capacity)) })},
 			{XSync, handling(n, xsyncHandler)},
 		},
-		Comparisons: []Comparison{{"run", XSync, 1.1}, {"run-in-middleware", XSync, 1.1}, {"acquire", XSync, 0}},
+		Comparisons: []Comparison{
+			{"run", XSync, 1.1}, {"run-in-middleware", XSync, 1.1}, {"run-wrapped", XSync, 0}, {"acquire", XSync, 0},
+		},
 	}
 }
+
+// wrapped hides a gate from the short cut that Run takes for one, and so costs
+// what any other limiter does.
+type wrapped struct{ *permitgate.Gate }
 
 //go:noinline
 func runHandler(l permitgate.Limiter) handler {
