@@ -1,7 +1,7 @@
 MODULES := $(sort $(dir $(wildcard go.mod */go.mod */*/go.mod */*/*/go.mod */*/*/*/go.mod)))
 
 # These modules' tests keep the cores busy. The others' mostly wait for servers.
-COMPUTING := ./ bench/
+COMPUTING := $(filter ./ bench/%,$(MODULES))
 WAITING := $(filter-out $(COMPUTING),$(MODULES))
 
 LINT_VERSION := v2.15.0
@@ -27,7 +27,7 @@ demo-2pc: ## Overload two-phase commit on a throwaway PostgreSQL (flags: ARGS=-h
 	@go -C examples/coordinator run . $(ARGS)
 
 test: ## Run every module's tests with the race detector
-	@$(MAKE) --no-print-directory -j3 test-computing test-waiting test-explore
+	@$(MAKE) --no-print-directory -j4 test-computing test-explore test-waiting
 	@# go test hides the advice that comes with a skip.
 	@go -C examples/coordinator test -race -v -run IsInstalled ./internal/scratch | sed -n '/skipping/p'
 	@go -C contrib/promgate test -race -v -run IsInstalled . | sed -n '/skipping/p'
@@ -36,8 +36,10 @@ test-computing:
 	@set -ex; for module in $(COMPUTING); do go -C $$module test -race ./...; done
 	go test -run 'Alloc|Memory' ./...
 
-test-waiting:
-	@set -ex; for module in $(WAITING); do go -C $$module test -race ./...; done
+test-waiting: $(WAITING:%/=test-in/%)
+
+test-in/%:
+	go -C $* test -race ./...
 
 test-explore:
 	go test -tags explore ./proptest/explore/...
