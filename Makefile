@@ -12,10 +12,12 @@ APIDIFF := $(CURDIR)/.tools/apidiff-$(APIDIFF_VERSION)/apidiff
 # The packages, besides proptest's, with tests that need the build tag "explore".
 EXPLORED = $(filter-out ./proptest/%,$(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build explore' .))))
 
+SEED := $(or $(SOAK_SEED),$(shell date +%s))
+
 # Otherwise each test binary sleeps for a second as it exits.
 export GORACE ?= atexit_sleep_ms=0
 
-.PHONY: help demo demo-2pc test test-computing test-waiting test-explore soak lint api bench
+.PHONY: help demo demo-2pc test test-computing test-waiting test-explore soak soak-gate soak-backpressure lint api bench
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
@@ -45,8 +47,14 @@ test-explore:
 	go test -tags explore ./proptest/explore/...
 	go test -tags explore -run UnderEverySchedule $(EXPLORED)
 
-soak: ## Run the five verification methods long, with fresh seeds
+soak: soak-gate soak-backpressure ## Run the verification long, with fresh seeds
+
+soak-gate:
 	@bash proptest/soak.sh
+
+soak-backpressure:
+	go test -count=1 -timeout=0 -tags explore -run UnderEverySchedule ./backpressure -samples 20000 -seed $(SEED)
+	go test -count=1 -timeout=0 -run 'FollowsItsModel|OldestWaiterIsServed' ./backpressure -rapid.checks 20000 -rapid.seed $(SEED)
 
 lint: $(LINT) ## Run go vet and golangci-lint on all code
 	@set -ex; for module in $(MODULES); do (cd $$module; go vet ./...; $(LINT) run ./...); done
