@@ -187,3 +187,14 @@ func ExampleLimitTransport() {
 	// open: 1
 	// closed: 0
 }
+
+// Queued HTTP/2 bodies cannot stall an admitted one if the connection's window has
+// room for every stream's.
+func ExampleLimit_http2Buffers() {
+	server := &http.Server{Addr: "localhost:8080", ReadTimeout: 10 * time.Second}
+	server.HTTP2 = &http.HTTP2Config{
+		MaxConcurrentStreams:          32,
+		MaxReceiveBufferPerStream:     64 << 10,
+		MaxReceiveBufferPerConnection: 3 << 20, // more than 32 x 64 KiB
+	}
+}
