@@ -1,0 +1,187 @@
+package etcdgate
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"sync"
+	"time"
+
+	"github.com/permitgate/permitgate/contrib/etcdgate/internal/protocol"
+)
+
+// replanAfter keeps a burst of other members' writes from costing a plan each.
+const replanAfter = 5 * time.Millisecond
+
+// A driver is the goroutine that runs a member's machine: it carries events in,
+// and applies the decisions to the gate and the store. It never waits for the
+// store or for user code, or it could miss the lease's deadline.
+type driver struct {
+	config
+	member  *Member
+	machine *protocol.Machine
+
+	ctx   context.Context // of all calls to the store
+	stop  context.CancelFunc
+	calls sync.WaitGroup
+
+	share   int64
+	stepped time.Duration
+
+	joined    chan struct{} // closed on first joining
+	hasJoined bool
+	shares    chan int64 // holds the latest share that was not reported yet
+}
+
+func newDriver(life context.Context, m *Member, c config, machine *protocol.Machine) *driver {
+	d := &driver{config: c, member: m, machine: machine, share: -1, joined: make(chan struct{}), shares: make(chan int64, 1)}
+	d.ctx, d.stop = context.WithCancel(life)
+	m.terms.Store(new(terms))
+	m.meter.eldest.Store(math.MaxInt64)
+	d.apply(machine.Decide(0))
+	return d
+}
+
+func (d *driver) run() {
+	d.calls.Go(d.follow)
+	err := d.loop()
+	d.member.gate.Close()
+	d.apply(protocol.Status{Limit: d.member.terms.Load().limit})
+	close(d.shares)
+	d.stop()
+	d.calls.Wait()
+	d.member.exit = err
+	close(d.member.done)
+}
+
+func (d *driver) loop() error {
+	ticker := time.NewTicker(protocol.Tick)
+	defer ticker.Stop()
+	for d.step(); ; {
+		select {
+		case <-ticker.C:
+			d.machine.Loaded(d.member.now(), d.member.meter.load(d.member.gate))
+			d.step()
+		case event := <-d.member.inbox:
+			event()
+		case <-d.ctx.Done():
+			return fmt.Errorf("%w: its client was closed", ErrCutOff)
+		}
+		switch left, revoked := d.machine.Left(); {
+		case left && revoked:
+			return nil
+		case left:
+			return withFailure(ErrCutOff, d.member.terms.Load().failure)
+		}
+	}
+}
+
+func (d *driver) step() {
+	now := d.member.now()
+	d.stepped = now
+	d.apply(d.machine.Decide(now))
+	for _, c := range d.machine.Calls(now, d.member.gate.Active()) {
+		d.calls.Go(func() {
+			ctx, cancel := context.WithTimeout(d.ctx, c.Timeout)
+			defer cancel()
+			r := d.member.store.call(ctx, c)
+			d.post(func() {
+				d.machine.Replied(d.member.now(), c, r)
+				d.step()
+			})
+		})
+	}
+}
+
+// apply publishes the terms before it resizes the gate, so that a caller whom a
+// growing gate admits finds the tenure that it was admitted in.
+func (d *driver) apply(s protocol.Status) {
+	m := d.member
+	old := m.terms.Load()
+	t := d.termsOf(s, old)
+	if t != *old {
+		m.terms.Store(&t)
+	}
+	if share := d.shareOf(s); share != d.share {
+		d.share = share
+		_ = m.gate.Resize(share) // fails only on a closed gate, which admits nobody
+		select {
+		case <-d.shares:
+		default:
+		}
+		d.shares <- share
+	}
+	if t.tenure != old.tenure || t.limit < old.limit || t.unreadable != old.unreadable {
+		m.roster.enforce(&t)
+	}
+	if s.Joined && !d.hasJoined {
+		d.hasJoined = true
+		close(d.joined)
+	}
+}
+
+func (d *driver) termsOf(s protocol.Status, old *terms) terms {
+	t := terms{
+		tenure: old.tenure, limit: s.Limit, members: s.Members,
+		joined: s.Joined, unreadable: s.Unreadable, failure: s.Failure,
+	}
+	if d.fallback > 0 {
+		t.deadline = math.MaxInt64
+		return t
+	}
+	if s.Joined {
+		t.deadline = s.Deadline
+	}
+	if s.Joined != old.joined {
+		t.tenure++
+	}
+	return t
+}
+
+func (d *driver) shareOf(s protocol.Status) int64 {
+	switch {
+	case s.Unreadable != nil || d.member.gate.Snapshot().Closed:
+		return 0
+	case s.Joined:
+		return s.Share
+	default:
+		return min(d.fallback, s.Limit)
+	}
+}
+
+// follow keeps the machine's view fresh. A watch ends on compaction or the loss of
+// a leader, and on a connection gone dead it would never end, so each lasts one TTL
+// at most. Whatever ended it, the answer is to read again.
+func (d *driver) follow() {
+	store := d.member.store
+	for {
+		began := time.Now()
+		ctx, cancel := context.WithTimeout(d.ctx, d.ttl)
+		readCtx, cancelRead := context.WithTimeout(ctx, d.ttl/2)
+		view, err := store.read(readCtx)
+		if cancelRead(); err == nil {
+			revision := view.Revision()
+			d.post(func() { d.machine.Read(view) })
+			store.watch(ctx, revision, func(changes []protocol.Entry) {
+				d.post(func() {
+					if d.machine.Changed(changes); d.member.now() >= d.stepped+replanAfter {
+						d.step()
+					}
+				})
+			})
+		}
+		cancel()
+		select {
+		case <-time.After(250*time.Millisecond - time.Since(began)):
+		case <-d.ctx.Done():
+			return
+		}
+	}
+}
+
+func (d *driver) post(event func()) {
+	select {
+	case d.member.inbox <- event:
+	case <-d.ctx.Done():
+	}
+}

@@ -1,0 +1,43 @@
+package protocol
+
+import "time"
+
+const (
+	writeEvery = time.Second / 3
+	writeBurst = 5
+	// hurryFor is how long writes are free after a member comes or goes, or the limit changes.
+	hurryFor = 100 * time.Millisecond
+	// stepEvery is the least time between the steps towards one target.
+	stepEvery = 100 * time.Millisecond
+)
+
+// An urgency is how many writes the budget must hold for one to be made, so that
+// the less urgent leave room for the more.
+type urgency int
+
+const (
+	awaited  urgency = 1          // callers wait for it, here or elsewhere
+	step     urgency = 2          // the same, but it goes only part of the way to the target
+	rotation urgency = 3          // it starts a few writes in a row, with units idle between them
+	spare    urgency = writeBurst // it moves units that nobody has asked for
+)
+
+// A pace is the member's budget of writes, as a token bucket.
+type pace struct {
+	full  time.Duration // when the bucket is full again
+	hurry time.Duration // until when writes are free
+	last  time.Duration // when the last write was made
+}
+
+func (p *pace) allows(now time.Duration, u urgency) bool {
+	if u == step && now < p.last+stepEvery {
+		return false
+	}
+	return now < p.hurry || p.full-now <= time.Duration(writeBurst-u)*writeEvery
+}
+
+func (p *pace) spend(now time.Duration) {
+	if p.last = now; now >= p.hurry {
+		p.full = max(p.full, now) + writeEvery
+	}
+}

@@ -1,0 +1,173 @@
+package etcdgate
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/contrib/etcdgate/internal/protocol"
+)
+
+// A Member is one process's part of a shared limit. Make one with [Join], and
+// end it with [Member.Leave]. It is safe for concurrent use.
+type Member struct {
+	gate   *permitgate.Gate // its capacity is the share; only the driver resizes it
+	store  store
+	origin time.Time // of the member's clock
+
+	terms  atomic.Pointer[terms] // written by the driver
+	meter  meter
+	roster roster
+
+	inbox chan func()   // events for the driver
+	done  chan struct{} // closed once the driver has ended
+	exit  error         // why the lease was not revoked; read after done
+
+	driver *driver
+}
+
+// Join makes this process a member of the limit with that name, which can be any
+// text but the empty one. The first member's limit is stored, and later ones adopt
+// the stored limit whatever they pass; [Member.SetLimit] changes it.
+//
+// Join returns once the others can see the member, whose share may still be 0. It
+// gives up when ctx ends, or after one TTL. The member outlives ctx, and lasts
+// until it leaves or the client is closed.
+//
+// A bad argument gives an error that matches permitgate.ErrInvalidConfig, and
+// stored data that this version cannot read one that matches [ErrUnreadable].
+func Join(ctx context.Context, client *clientv3.Client, name string, limit int64, opts ...Option) (*Member, error) {
+	switch {
+	case client == nil:
+		return nil, invalid("the etcd client is nil")
+	case name == "":
+		return nil, invalid("the name is empty")
+	}
+	m, err := join(ctx, client.Ctx(), etcdStore{client, prefixOf(name)}, limit, opts)
+	if err != nil {
+		return nil, fmt.Errorf("etcdgate: joining %q: %w", name, err)
+	}
+	return m, nil
+}
+
+// join starts a member that stops dead when life ends.
+func join(ctx, life context.Context, s store, limit int64, opts []Option) (*Member, error) {
+	if err := atLeastOne("the limit", limit); err != nil {
+		return nil, err
+	}
+	c, err := configure(opts)
+	if err != nil {
+		return nil, err
+	}
+	gate, err := permitgate.New(1, c.gate...)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, c.ttl)
+	defer cancel()
+	view, err := readable(s.read(ctx))
+	if err != nil {
+		return nil, err
+	}
+
+	m := &Member{gate: gate, store: s, origin: time.Now(), inbox: make(chan func()), done: make(chan struct{})}
+	m.driver = newDriver(life, m, c, protocol.New(limit, c.ttl, view))
+	go m.driver.run()
+	select {
+	case <-m.driver.joined:
+		err = m.terms.Load().unreadable
+	case <-m.done:
+		err = m.exit
+	case <-ctx.Done():
+		err = withFailure(ctx.Err(), m.terms.Load().failure)
+	}
+	if err != nil {
+		m.startLeaving()
+		return nil, err
+	}
+	if c.onShare != nil {
+		go reportShares(m.driver.shares, c.onShare)
+	}
+	return m, nil
+}
+
+func readable(view protocol.View, err error) (protocol.View, error) {
+	if err == nil {
+		err = view.Err()
+	}
+	return view, err
+}
+
+// SetLimit changes the limit for all members, to at least 1. A lower limit revokes
+// nothing, and takes effect as holders finish. Waiters that outweigh it leave with
+// permitgate.ErrShrunk.
+//
+// When it returns nil this member has the new limit, and the others are about to.
+// It gives up when ctx ends, or after one TTL. If it fails for want of an answer,
+// the change may still take effect.
+func (m *Member) SetLimit(ctx context.Context, limit int64) error {
+	if err := atLeastOne("the limit", limit); err != nil {
+		return err
+	}
+	if m.gate.Snapshot().Closed {
+		return permitgate.ErrClosed
+	}
+	ctx, cancel := context.WithTimeout(ctx, m.driver.ttl)
+	defer cancel()
+	// The guard keeps it from overwriting a value that it has not read, and might
+	// not have understood.
+	view, err := readable(m.store.read(ctx))
+	for err == nil {
+		_, guard := view.Limit()
+		r := m.store.setLimit(ctx, limit, guard)
+		if r.Stored {
+			m.await(func() { m.driver.machine.Read(r.View) })
+			return nil
+		}
+		view, err = readable(r.View, r.Err)
+	}
+	return fmt.Errorf("etcdgate: setting the limit: %w", err)
+}
+
+// Leave fails the waiters and all later callers with permitgate.ErrClosed, hands
+// units to the other members as running work finishes, and ends the lease. It
+// cancels no work, and can be repeated.
+//
+// If ctx ends first, Leave returns its error and the leaving goes on, for as long
+// as the client is open. An error that matches [ErrCutOff] means that etcd could
+// not be told, and the share returns when the lease expires.
+func (m *Member) Leave(ctx context.Context) error {
+	m.startLeaving()
+	select {
+	case <-m.done:
+	case <-ctx.Done():
+	}
+	select {
+	case <-m.done:
+		return m.exit
+	default:
+		return ctx.Err()
+	}
+}
+
+func (m *Member) startLeaving() {
+	m.gate.Close()
+	m.await(m.driver.machine.Leave)
+}
+
+// await has the driver take an event, and returns when it has acted on it. The
+// driver waits for neither etcd nor user code, so that is soon.
+func (m *Member) await(event func()) {
+	acted := make(chan struct{})
+	select {
+	case m.inbox <- func() { event(); m.driver.step(); close(acted) }:
+		<-acted
+	case <-m.done:
+	}
+}
+
+func (m *Member) now() time.Duration { return time.Since(m.origin) }

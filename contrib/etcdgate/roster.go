@@ -1,0 +1,81 @@
+package etcdgate
+
+import (
+	"context"
+	"sync"
+
+	"github.com/permitgate/permitgate"
+)
+
+// A tie is a child of a caller's context that new terms can cancel. It serves a
+// call either while it waits or while it works.
+type tie struct {
+	context.Context
+	cancel context.CancelCauseFunc
+
+	waitingFor int64 // a weight, or 0 for running work
+	tenure     int64 // of running work
+
+	previous, next *tie // under the roster's lock
+}
+
+func (t *tie) enforce(current *terms) {
+	if t.waitingFor > 0 {
+		if err := current.refusal(t.waitingFor, permitgate.ErrShrunk); err != nil {
+			t.cancel(err)
+		}
+	} else if t.tenure != current.tenure {
+		t.cancel(ErrCutOff)
+	}
+}
+
+// A roster is a member's ties. They are its own links, so that listing one
+// allocates nothing.
+type roster struct {
+	mu    sync.Mutex
+	first *tie
+}
+
+// tie completes t as a child of parent, and lists it until untie.
+func (m *Member) tie(parent context.Context, t *tie) *tie {
+	t.Context, t.cancel = context.WithCancelCause(parent)
+	r := &m.roster
+	r.mu.Lock()
+	if t.next = r.first; t.next != nil {
+		t.next.previous = t
+	}
+	r.first = t
+	r.mu.Unlock()
+	t.enforce(m.terms.Load()) // they may have changed before it was listed
+	return t
+}
+
+func (m *Member) untie(t *tie) {
+	r := &m.roster
+	r.mu.Lock()
+	if t.previous != nil {
+		t.previous.next = t.next
+	} else if r.first == t {
+		r.first = t.next
+	}
+	if t.next != nil {
+		t.next.previous = t.previous
+	}
+	t.previous, t.next = nil, nil
+	r.mu.Unlock()
+	t.cancel(nil)
+}
+
+// enforce cancels the ties that the terms rule out. It does so outside the lock,
+// since a cancellation calls the parent, which may be another call of this member.
+func (r *roster) enforce(current *terms) {
+	var all []*tie
+	r.mu.Lock()
+	for t := r.first; t != nil; t = t.next {
+		all = append(all, t)
+	}
+	r.mu.Unlock()
+	for _, t := range all {
+		t.enforce(current)
+	}
+}

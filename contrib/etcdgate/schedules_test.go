@@ -1,0 +1,144 @@
+package etcdgate
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+var (
+	schedules = flag.Uint64("schedules", 100, "how many schedules of faults to simulate")
+	firstSeed = flag.Uint64("seed", 1, "the seed of the first schedule")
+)
+
+// A seed fixes the faults, the load and the delays. It does not fix the order of
+// goroutines that wake at the same virtual instant.
+func TestTheLimitHoldsUnderAnyFaultsAndEveryoneIsServedAfterThem(t *testing.T) {
+	for i := range *schedules {
+		seed := *firstSeed + i
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			t.Parallel()
+			random := rand.New(rand.NewPCG(seed, 0))
+			simulate(t, 1+random.Int64N(12), 2*time.Second, func(s *sim) {
+				s.seed, s.store.lateness = seed, time.Duration(random.IntN(2))*500*ms
+				sc := &schedule{sim: s, random: random, stops: map[*process]func(){}}
+				sc.run()
+			})
+		})
+	}
+}
+
+type schedule struct {
+	*sim
+	random *rand.Rand
+	all    []*process // that have not left or been killed
+	ever   []*process
+	stops  map[*process]func()
+}
+
+func (s *schedule) run() {
+	for range 2 + s.random.IntN(4) {
+		s.add()
+	}
+	for range 40 {
+		s.disturb(s.all[s.random.IntN(len(s.all))])
+		for range s.random.IntN(20) {
+			time.Sleep(23 * ms)
+			s.checkBooks()
+		}
+	}
+
+	for _, p := range s.all {
+		p.set(faults{})
+		s.stops[p]()
+	}
+	time.Sleep(2 * s.ttl) // for dead members' leases, and calls that are still on their way
+	limit := s.all[0].Snapshot().Limit
+	for _, p := range s.all {
+		p.admitted.Store(0)
+		s.stops[p] = p.load(2, 1+s.random.Int64N(limit), 50*ms)
+	}
+	s.within(time.Duration(len(s.all))*1500*ms, "a turn for everyone", func() bool {
+		return !slices.ContainsFunc(s.all, func(p *process) bool { return p.admitted.Load() == 0 })
+	})
+	for _, p := range s.all {
+		s.stops[p]()
+	}
+	s.all[0].load(int(limit), 1, time.Second)
+	s.within(1500*ms, "the whole limit for one busy member", s.all[0].has(limit))
+}
+
+// checkBooks is stricter than a count of the work: the limit has to cover all that
+// the gates would admit, whether or not anybody asks.
+func (s *schedule) checkBooks() {
+	synctest.Wait()
+	var open int64
+	for _, p := range s.ever {
+		got := p.Snapshot()
+		open += max(got.Capacity, got.Active)
+	}
+	if limit := s.ceiling.Load(); open > limit {
+		s.Fatalf("%d units are held or on offer, over the limit of %d", open, limit)
+	}
+}
+
+func (s *schedule) add() {
+	p := s.join()
+	s.all, s.ever = append(s.all, p), append(s.ever, p)
+	s.stops[p] = func() {}
+	s.reload(p)
+}
+
+func (s *schedule) reload(p *process) {
+	s.stops[p]()
+	weight := 1 + s.random.Int64N(3)*s.random.Int64N(3)
+	s.stops[p] = p.load(s.random.IntN(3)*s.random.IntN(4), weight, 40*ms<<s.random.IntN(8))
+}
+
+func (s *schedule) replace(p *process) {
+	s.all = slices.DeleteFunc(s.all, func(other *process) bool { return other == p })
+	s.add()
+}
+
+func (s *schedule) disturb(p *process) {
+	chance := func() float64 { return float64(s.random.IntN(3)) / 5 }
+	switch s.random.IntN(16) {
+	case 0:
+		p.set(faults{cut: true})
+	case 1, 2, 3:
+		p.set(faults{
+			delay: 20 * ms << s.random.IntN(6), deaf: s.random.IntN(4) == 0,
+			lostCalls: chance(), lostReplies: chance(), lateCalls: chance(),
+		})
+	case 4, 5:
+		p.set(faults{})
+	case 6: // a restart, or a change of leader
+		for _, p := range s.all {
+			p.set(faults{cut: true})
+		}
+		time.Sleep(time.Duration(s.random.IntN(2500)) * ms)
+		s.store.elect()
+		for _, p := range s.all {
+			p.set(faults{})
+		}
+	case 7:
+		s.store.compact()
+	case 8:
+		p.kill()
+		s.replace(p)
+	case 9:
+		s.running.Go(func() { _ = p.Leave(s.ctx) })
+		s.replace(p)
+	case 10:
+		ctx, cancel := context.WithTimeout(s.ctx, time.Second)
+		defer cancel()
+		_ = p.SetLimit(ctx, 1+s.random.Int64N(12))
+	default:
+		s.reload(p)
+	}
+}

@@ -1,0 +1,59 @@
+package etcdgate
+
+import (
+	"errors"
+
+	"github.com/permitgate/permitgate"
+)
+
+// A Snapshot is a member's state. Fields may be added, so name those that you set.
+type Snapshot struct {
+	// Snapshot is the local gate's. Its Capacity is the member's share.
+	permitgate.Snapshot
+	// Limit and Members are as last heard from etcd.
+	Limit   int64
+	Members int
+	// Err is nil while the member takes part in the plan. Otherwise it matches
+	// [ErrCutOff], [ErrUnreadable] or permitgate.ErrClosed.
+	Err error
+}
+
+// Snapshot returns the member's state, and never blocks.
+func (m *Member) Snapshot() Snapshot {
+	t := m.terms.Load()
+	s := Snapshot{Snapshot: m.gate.Snapshot(), Limit: t.limit, Members: t.members}
+	switch {
+	case s.Closed: // a closed gate cannot be resized
+		s.Capacity, s.Available, s.Err = 0, -s.Active, permitgate.ErrClosed
+	case t.unreadable != nil:
+		s.Err = t.unreadable
+	case !t.joined:
+		s.Err = withFailure(ErrCutOff, t.failure)
+	}
+	return s
+}
+
+// Levels makes the member a [permitgate.Leveler]. Capacity is its share, and
+// Reason is "plan", "cut_off", "unreadable" or "left".
+func (m *Member) Levels() permitgate.Levels {
+	s := m.Snapshot()
+	l := permitgate.Levels{
+		Capacity: s.Capacity, Active: s.Active, SharedLimit: s.Limit,
+		Pending: s.Pending, QueueCapacity: s.QueueCapacity,
+	}
+	switch {
+	case s.Err == nil:
+		l.Reason = "plan"
+	case s.Closed:
+		l.Reason = "left"
+	case errors.Is(s.Err, ErrUnreadable):
+		l.Reason = "unreadable"
+	default:
+		l.Reason = "cut_off"
+	}
+	return l
+}
+
+// Holders lists the holders of this member's units, oldest first. It needs
+// [WithTracking] or [WithLongHold].
+func (m *Member) Holders() []permitgate.Holder { return m.gate.Holders() }
