@@ -3,6 +3,7 @@ package adaptive
 import (
 	"cmp"
 	"context"
+	"runtime"
 	"sync"
 	"time"
 
@@ -135,8 +136,16 @@ func (l *Limiter) enter(ctx context.Context, r permitgate.Request) (token int64,
 	} else if timed {
 		token = int64(observe.Clock())
 	}
+	if l.typical.Load() >= worthAYield {
+		runtime.Gosched()
+	}
 	return token, timed, nil
 }
+
+// Work that only computes never has more calls in flight than there are processors.
+// Its queue is in Go's scheduler, ahead of the limiter, which would see no load.
+// Yielding once lets those goroutines come in and be counted.
+const worthAYield = 200 * time.Microsecond
 
 func (l *Limiter) try(weight int64) bool {
 	_, err := l.gate.TryAcquireN(weight)

@@ -71,8 +71,11 @@ func (v *server) followPhases() {
 
 func (v *server) call(limiter permitgate.Limiter, c *Call) {
 	ctx := context.Background()
-	if v.Deadline > 0 {
-		var cancel context.CancelFunc
+	var cancel context.CancelFunc
+	if v.HangUp {
+		ctx, cancel = context.WithCancel(ctx)
+		defer time.AfterFunc(v.Deadline, cancel).Stop()
+	} else if v.Deadline > 0 {
 		ctx, cancel = context.WithTimeout(ctx, v.Deadline)
 		defer cancel()
 	}

@@ -25,6 +25,7 @@ type Scenario struct {
 	Pool       bool    // jobs beyond the workers stand in line instead of sharing them
 	RefuseFrom float64 // jobs per worker at which the backend refuses more; 0 for never
 	Abandon    bool    // a call returns at its deadline, while the backend works on
+	HangUp     bool    // the limiter sees no deadline, only a cancellation, as in an HTTP server
 	Wobble     float64 // sigma of a factor on all service times, drawn anew every five of them
 
 	// Shares of the calls.

@@ -73,6 +73,7 @@ func Further() []Scenario {
 		usual("2x, 90% answered from a cache", 2).with(func(s *Scenario) { s.Cached = 0.9 }),
 		usual("2x, 5% weigh 8", 2).with(func(s *Scenario) { s.Heavy = 0.05 }),
 		usual("2x, constant service time", 2).with(func(s *Scenario) { s.Service.Sigma = 0 }),
+		usual("0.9x, dip, clients hang up", 0.9).with(dip).with(func(s *Scenario) { s.HangUp = true }),
 		Steady("2x, latency drifts by 10%", 30, 50*ms, 2, minute).with(func(s *Scenario) { s.Wobble = 0.1 }),
 	}
 }

@@ -79,10 +79,10 @@ func get(ctx context.Context, client *http.Client, url string) error {
 	return errors.Join(err, response.Body.Close())
 }
 
-// serveHashes prints its URL, and serves on one processor until its input ends. A
+// serveHashes prints its URL, and serves on two processors until its input ends. A
 // handler that yields stands for one that also takes locks or does a little I/O.
 func serveHashes(limiter permitgate.Limiter, yields bool) error {
-	runtime.GOMAXPROCS(1)
+	runtime.GOMAXPROCS(2)
 	server := httptest.NewServer(httpgate.Limit(limiter)(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		var sum [sha256.Size]byte
 		for i := range 30_000 {

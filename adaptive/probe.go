@@ -1,0 +1,137 @@
+package adaptive
+
+import "math"
+
+// A probe measures the slope of the level of cost against the logarithm of the units
+// in flight. By Little's law it is 0 where throughput grows in step with them, 1
+// where throughput stands still, and more where it falls.
+const (
+	keepSlope = 0.5 // up to here the higher of two limits is better
+	undoSlope = 1.0 // and from here the lower; in between, one in between
+	downSlope = 0.9 // from here a probe downwards leads to another
+
+	minStep    = 0.13
+	maxStep    = math.Ln2
+	probeHolds = 25.0 // the longest probe; a noisy backend gets wider steps instead
+
+	sureErrors = 2.0 // standard errors by which a probe may end early
+	vetoErrors = 2.5 // and by which one mean overrules the other
+
+	// Shares of the calls.
+	pressed   = 0.03 // end on a full gate: a higher limit may help
+	saturated = 0.4  // end on a full gate: the limit sets the load
+	dropping  = 0.1  // meet overload: a lower limit may help, full or not
+
+	calmRounds = 200.0 // between probes while nobody waits: the drops may be the clients' haste
+	headroom   = 2.5   // standard deviations of the units in flight, when demand is met
+)
+
+// probe moves the limit by a step, if the last round gives a reason to.
+func (c *controller) probe(last *window) {
+	limit, ceiling := float64(c.limit), c.ceiling(last)
+	canRise := last.fullShare() > pressed && last.dropShare() < 1 && limit < ceiling
+	canFall := (c.here.fullShare() > saturated || c.here.dropShare() > dropping) && c.limit > c.least
+	switch {
+	case !canRise && !canFall:
+		return
+	case !canFall:
+		c.step = math.Abs(c.step)
+	case !canRise && c.step > 0:
+		if last.fullShare() > pressed || c.rested > calmRounds*c.roundSize(last) {
+			c.turn()
+		}
+		return
+	}
+
+	c.from, c.before = c.limit, c.here
+	c.step = math.Copysign(c.stepSize(&c.here), c.step)
+	inFlight, oneCall := c.here.unitsInFlight(), math.Round(c.here.meanWeight())
+	if c.step > 0 {
+		c.move(max(min(limit*math.Exp(c.step), ceiling), limit+oneCall), ReasonDemand, inFlight)
+	} else {
+		limit = min(limit, inFlight)
+		c.move(min(limit*math.Exp(c.step), limit-oneCall), ReasonProbe, inFlight)
+	}
+}
+
+// ceiling keeps the limit near a demand that is met. One far above it would be
+// untested, and no protection when the demand or the backend changes.
+func (c *controller) ceiling(last *window) float64 {
+	if last.fullShare() >= saturated {
+		return float64(c.most)
+	}
+	inFlight := c.here.unitsInFlight()
+	return min(float64(c.most), inFlight+headroom*math.Sqrt(inFlight*c.here.meanWeight()))
+}
+
+func (c *controller) stepSize(w *window) float64 {
+	calls := probeHolds * max(minRound, w.callsInFlight())
+	if c.noise.by == arithmetic {
+		calls *= math.Sqrt(c.noise.skew)
+	}
+	return clamp(max(math.Abs(c.step), c.noise.stepFor(calls)), minStep, maxStep)
+}
+
+// judge ends the probe, once it has an answer.
+func (c *controller) judge() {
+	up, from := c.step > 0, c.from
+	low, high, lowLimit, highLimit := &c.before, &c.here, float64(from), float64(c.limit)
+	if !up {
+		low, high, lowLimit, highLimit = high, low, highLimit, lowLimit
+	}
+	slope, known := c.slope(low, high)
+	if !known {
+		return
+	}
+	c.from = 0
+	why := ReasonLatency
+	if high.dropShare() > low.dropShare()+dropping {
+		why = ReasonOverload
+	}
+	share := clamp((undoSlope-slope)/(undoSlope-keepSlope), 0, 1)
+	if !up && share < 1 {
+		c.reason = why
+	}
+
+	switch inFlight := c.here.unitsInFlight(); {
+	case up && share > 0.5 && high.fullShare() < saturated:
+		c.move(clamp(c.ceiling(high), lowLimit+1, highLimit), ReasonDemand, inFlight)
+		c.stays = 0
+	case up && slope < keepSlope, !up && slope > downSlope:
+		c.step, c.stays = clamp(2*c.step, -maxStep, maxStep), 0
+		c.probe(&c.here)
+	default:
+		if !up {
+			why = ReasonDemand
+		}
+		c.move(lowLimit*math.Pow(highLimit/lowLimit, share), why, inFlight)
+		c.turn()
+	}
+}
+
+func (c *controller) turn() { c.step, c.stays, c.rested = -c.step/2, c.stays+1, 0 }
+
+// slope is known once it is clearly on one side, or the probe has had its calls.
+//
+// The geometric mean is the steadier, but is blind to a few long calls that slow
+// down among many short ones that do not, such as hits in a cache. If the arithmetic
+// mean sees a knee that it misses, that one takes over until both see the knee.
+func (c *controller) slope(low, high *window) (slope float64, known bool) {
+	run := max(span(low, high), math.Abs(c.step)/2) // demand may not have filled the higher limit
+	knee := (keepSlope + undoSlope) / 2 * run
+	rise, doubt := c.noise.rise(c.noise.by, low, high)
+	if math.Abs(rise-knee) < sureErrors*doubt && c.here.calls < c.noise.callsFor(max(run, math.Abs(c.step))) {
+		return 0, false
+	}
+	other, doubt := c.noise.rise(c.noise.by.other(), low, high)
+	switch {
+	case c.noise.by == geometric && rise < knee && other > max(knee, max(rise, 0)+vetoErrors*doubt):
+		c.noise.by, rise = arithmetic, other
+	case c.noise.by == arithmetic && other > max(knee, rise/2, vetoErrors*doubt):
+		c.noise.by = geometric
+	}
+	return rise / run, true
+}
+
+// span is how far apart the loads of two windows are, in the units of a step.
+func span(a, b *window) float64 { return math.Log(b.unitsInFlight() / a.unitsInFlight()) }
