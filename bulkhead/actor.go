@@ -185,10 +185,11 @@ func (a *actor) takeOver(p *partition) *desk {
 // pause stops callers from deciding alone until the end of the round, or of the
 // drains. It visits each partition after the last of them has left it, and
 // returns the desks.
+//
+// Change the limits first. A partition that the round hands back is read with the
+// published ones, and would show its new holders under its old capacity.
 func (a *actor) pause(visit func(*partition)) (desks []*desk) {
-	paused := *a.bulkhead.limits.Load()
-	paused.paused = true
-	a.publishLimits(paused)
+	a.publishLimits(true)
 	a.bulkhead.table.each(func(p *partition) {
 		if visit != nil {
 			visit(p)
@@ -200,8 +201,9 @@ func (a *actor) pause(visit func(*partition)) (desks []*desk) {
 	return desks
 }
 
-func (a *actor) publishLimits(l limits) {
-	if l != *a.bulkhead.limits.Load() {
+func (a *actor) publishLimits(paused bool) {
+	l := a.limits
+	if l.paused = paused; l != *a.bulkhead.limits.Load() {
 		sched.Step("publish limits")
 		a.bulkhead.limits.Store(new(l))
 	}
@@ -226,9 +228,7 @@ func (a *actor) publish() {
 		}
 		a.drains = nil
 	}
-	l := a.limits
-	l.paused = len(a.drains) > 0
-	a.publishLimits(l)
+	a.publishLimits(len(a.drains) > 0)
 	sched.Step("end publishing")
 	b.behind.Add(-1 - a.releases)
 	a.releases = 0

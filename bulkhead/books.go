@@ -119,7 +119,7 @@ func (b *books) release(d *desk, units int64) {
 	b.moving = slices.Delete(b.moving, 0, len(joiners))
 	before := ledger.Plan[*call]{Start: b.total.Tally()}
 	b.total.CatchUp(&before, ledger.Position{}, ledger.Position{Held: b.total.Held - units}, waiters)
-	b.total.Release(0)
+	b.total.Serve()
 	b.settle()
 }
 
@@ -184,7 +184,7 @@ func (b *books) settle() {
 	for b.total != nil {
 		b.collectTotal()
 		for _, d := range b.unserved {
-			d.Release(0)
+			d.Serve()
 			b.collect(d)
 		}
 		b.unserved = emptied(b.unserved)

@@ -71,23 +71,25 @@ func (a *actor) ask(f func(*actor) error) error {
 // await returns the call's decision. A caller that gives up says so, and still
 // takes the decision: that it has left, or whatever was decided first.
 func (a *actor) await(ctx context.Context, c *call) error {
-	for done := ctx.Done(); ; {
+	done := ctx.Done()
+	a.between.fallAsleep(c)
+	n := c.sleep(done)
+	if n == moved && ctx.Err() == nil {
 		a.between.fallAsleep(c)
-		switch n := c.sleep(done); {
-		case n == decided:
-			defer a.spareCalls.Put(c)
-			return c.Err
-		case n == moved && ctx.Err() == nil:
-			continue
-		}
-		// This call is not reused: its abort may outlive it, and would then throw
-		// out the next caller.
-		a.post(message{kind: abort, call: c})
-		for c.sleep(nil) != decided {
-			continue
-		}
-		return c.Err
+		n = c.sleep(done)
 	}
+	if n == decided {
+		err := c.Err
+		a.spareCalls.Put(c)
+		return err
+	}
+	// This call is not reused: its abort may outlive it, and would then throw out
+	// the next caller.
+	a.post(message{kind: abort, call: c})
+	for n != decided {
+		n = c.sleep(nil)
+	}
+	return c.Err
 }
 
 func (c *call) sleep(done <-chan struct{}) news {

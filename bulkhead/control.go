@@ -41,9 +41,9 @@ func (b *Bulkhead) Reset(opts ...ResetOption) error {
 // Holders release as usual. It can be repeated, and is never required.
 func (b *Bulkhead) Close() {
 	_ = b.change(func(a *actor) { // fails only if there is nothing left to do
+		a.limits.closed = true
 		desks := a.pause(nil)
 		a.failAll(desks, permitgate.ErrClosed)
-		a.limits.closed = true
 		for _, d := range desks {
 			d.Close()
 		}

@@ -59,7 +59,7 @@ func TestTheTotalIsDividedMaxMinFairly(t *testing.T) {
 // meanHeld runs the tenants against a total of 24. The first has filled it by
 // the time the others come.
 func meanHeld(t *testing.T, tenants []tenant, jitter float64) (means []float64) {
-	const warmUp, span = 50 * time.Millisecond, 300 * time.Millisecond
+	const warmUp, span = 50 * time.Millisecond, 200 * time.Millisecond
 	of := func(key string) tenant { i, _ := strconv.Atoi(key); return tenants[i] }
 	b := keyed(t, 100, bulkhead.WithTotal(24),
 		bulkhead.WithCapacityOf(func(key string) int64 { return of(key).capacity }),

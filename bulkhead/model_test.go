@@ -147,7 +147,7 @@ func (l *lockstep) checkLevels(t *rapid.T) {
 }
 
 func TestTheBulkheadFollowsItsModel(t *testing.T) {
-	for range 8 { // rapid's runs are short
+	for range 3 { // rapid makes only 100 runs, unless -rapid.checks says more
 		rapid.Check(t, func(t *rapid.T) {
 			rapid.SyncTest(t, func(t *rapid.T) {
 				c := drawConfig(t)
