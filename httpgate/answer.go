@@ -2,25 +2,36 @@ package httpgate
 
 import (
 	"bufio"
-	"cmp"
 	"io"
 	"net"
 	"net/http"
+	"time"
 
 	"github.com/felixge/httpsnoop"
 )
 
 // An answer is what a handler did with its ResponseWriter.
 type answer struct {
+	due time.Time // zero if it cannot be late
+
 	status   int // 0 until the header is final
+	late     bool
 	hijacked bool
 }
 
-func (a *answer) statusOrOK() int { return cmp.Or(a.status, http.StatusOK) }
+// newAnswer makes it due just short of the server's WriteTimeout, whose clock started
+// a little earlier. HTTP/1 then drops the answer in silence, and HTTP/2 as if the
+// client had left.
+func newAnswer(h *hold) *answer {
+	if server := serverOf(h); server != nil && server.WriteTimeout > 0 {
+		return &answer{due: time.Now().Add(server.WriteTimeout - server.WriteTimeout/20 - h.waited)}
+	}
+	return new(answer)
+}
 
 func (a *answer) begin(status int) {
 	if informational := status < http.StatusOK && status != http.StatusSwitchingProtocols; a.status == 0 && !informational {
-		a.status = status
+		a.status, a.late = status, !a.due.IsZero() && time.Now().After(a.due)
 	}
 }
 

@@ -69,7 +69,7 @@ func (m *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (m *handler) serveWatched(w http.ResponseWriter, r *http.Request, h *hold, caller context.Context) {
-	var sent answer
+	sent := newAnswer(h)
 	m.next.ServeHTTP(sent.watch(w), r)
 	if sent.hijacked {
 		return
@@ -80,8 +80,8 @@ func (m *handler) serveWatched(w http.ResponseWriter, r *http.Request, h *hold, 
 		return
 	}
 	if m.learns {
-		status := sent.statusOrOK()
-		h.finish(func() error { return m.outcome(r, status, serverResult(h, status)) })
+		sent.begin(http.StatusOK) // as the server will, if the handler has not
+		h.finish(func() error { return m.outcome(r, sent.status, serverResult(h, sent)) })
 	}
 }
 

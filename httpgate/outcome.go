@@ -11,13 +11,16 @@ import (
 	"github.com/permitgate/permitgate"
 )
 
-// serverResult judges a handler that has returned. An ended context comes first,
-// since the status is then only how the handler gave up.
-func serverResult(ctx context.Context, status int) error {
+// serverResult judges a handler that has returned. The status comes last, since
+// after a timeout or a cancellation it is only how the handler gave up.
+func serverResult(ctx context.Context, sent *answer) error {
+	if sent.late {
+		return context.DeadlineExceeded
+	}
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	return statusResult(status)
+	return statusResult(sent.status)
 }
 
 // clientResult judges a round trip. The status is 0 if no response came, and err

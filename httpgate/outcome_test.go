@@ -83,6 +83,37 @@ func TestATimeoutIsOverloadAndALeavingClientIsNot(t *testing.T) {
 	})
 }
 
+func TestAnAnswerThatMissesTheWriteTimeoutIsOverloadButALongStreamIsNot(t *testing.T) {
+	slow := func(w http.ResponseWriter, r *http.Request) {
+		select {
+		case <-time.After(3 * time.Second):
+			answerOK(w, r)
+		case <-r.Context().Done():
+		}
+	}
+	stream := func(w http.ResponseWriter, r *http.Request) {
+		_ = http.NewResponseController(w).SetWriteDeadline(time.Time{})
+		w.(http.Flusher).Flush()
+		slow(w, r)
+	}
+	inBubbles(t, func(t *testing.T, serve func(*http.Server) site) {
+		for want, handler := range map[error]http.HandlerFunc{context.DeadlineExceeded: slow, nil: stream} {
+			p := newPupil()
+			g, holder := fullGate(t)
+			time.AfterFunc(2*time.Second, holder.Release) // the wait counts too
+			limited := httpgate.Limit(g)(httpgate.Limit(p)(handler))
+			serve(&http.Server{WriteTimeout: 4 * time.Second, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				limited.ServeHTTP(flushing{logging{w}}, r)
+			})}).get("/")
+			p.wantResult(t, want)
+		}
+	})
+}
+
+type flushing struct{ logging }
+
+func (f flushing) Flush() { f.ResponseWriter.(http.Flusher).Flush() }
+
 func TestAClientsTimeoutIsOverloadBeforeAndAfterTheHeader(t *testing.T) {
 	silent := func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }
 	inBubbles(t, func(t *testing.T, serve func(*http.Server) site) {

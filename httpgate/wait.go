@@ -44,7 +44,7 @@ func (l limiter) admit(r *http.Request, request permitgate.Request) (*hold, erro
 // longestWait leaves a quarter of the server's nearest timeout for the handler or
 // the refusal. It is 0 if there is no timeout.
 func longestWait(r *http.Request) time.Duration {
-	server, _ := r.Context().Value(http.ServerContextKey).(*http.Server)
+	server := serverOf(r.Context())
 	if server == nil {
 		return 0
 	}
@@ -53,6 +53,12 @@ func longestWait(r *http.Request) time.Duration {
 		timeout = read
 	}
 	return timeout - timeout/4
+}
+
+// serverOf returns the server whose request ctx belongs to, or nil.
+func serverOf(ctx context.Context) *http.Server {
+	server, _ := ctx.Value(http.ServerContextKey).(*http.Server)
+	return server
 }
 
 // A boundedWait is a context that times out, counting from the first call of
