@@ -123,3 +123,10 @@ func inBubbles(t *testing.T, test func(*testing.T, method)) {
 }
 
 func failing(err error) work { return func(context.Context) error { return err } }
+
+// await is for a call whose error does not matter.
+func (c call) await() {
+	if err := <-c.result; err != nil {
+		c.t.Log(err)
+	}
+}

@@ -54,7 +54,7 @@ func TestEachCodeHasItsResult(t *testing.T) {
 			{grpcgate.Status(permitgate.ErrTooHeavy).Err(), none, none},
 		} {
 			server, client := newPupil(), newPupil()
-			_ = <-inMemory(t, m, failing(test.err), limited(server).options(), limitedClient(client)...).call("a").result
+			inMemory(t, m, failing(test.err), limited(server).options(), limitedClient(client)...).call("a").await()
 			server.wantResult(t, test.server)
 			client.wantResult(t, test.client)
 		}
@@ -64,12 +64,12 @@ func TestEachCodeHasItsResult(t *testing.T) {
 func TestAMessageOverASizeLimitOrAnInnerKeysLimitIsNotOverload(t *testing.T) {
 	inBubbles(t, func(t *testing.T, m method) {
 		p := newPupil()
-		_ = <-inMemory(t, m, succeed, []grpc.ServerOption{grpc.MaxRecvMsgSize(1)}, limitedClient(p)...).call("a").result
+		inMemory(t, m, succeed, []grpc.ServerOption{grpc.MaxRecvMsgSize(1)}, limitedClient(p)...).call("a").await()
 		p.wantResult(t, permitgate.ErrNoResult)
 
 		b := must(bulkhead.NewKeyed(1, bulkhead.WithQueueCapacity(0)))
 		must(b.TryAcquire(""))
-		_ = <-inMemory(t, m, forbidden(t), nil, append(limitedClient(p), limitedClient(b)...)...).call("a").result
+		inMemory(t, m, forbidden(t), nil, append(limitedClient(p), limitedClient(b)...)...).call("a").await()
 		p.wantResult(t, permitgate.ErrNoResult)
 	})
 }
@@ -78,7 +78,7 @@ func TestATimeoutIsOverloadAndALeavingClientIsNot(t *testing.T) {
 	inBubbles(t, func(t *testing.T, m method) {
 		server, client := newPupil(), newPupil()
 		s := inMemory(t, m, untilCancelled, limited(server).options(), limitedClient(client)...)
-		_ = <-s.call("a").result
+		s.call("a").await()
 		server.wantResult(t, context.DeadlineExceeded)
 		client.wantResult(t, context.DeadlineExceeded)
 
@@ -108,7 +108,7 @@ func TestTheOutcomeCanBeReplaced(t *testing.T) {
 	})
 	inBubbles(t, func(t *testing.T, m method) {
 		server, client := newPupil(), newPupil()
-		_ = <-inMemory(t, m, failing(status.Error(codes.Aborted, "")), limited(server, aborted).options(), limitedClient(client, aborted)...).call("a").result
+		inMemory(t, m, failing(status.Error(codes.Aborted, "")), limited(server, aborted).options(), limitedClient(client, aborted)...).call("a").await()
 		server.wantResult(t, permitgate.ErrOverloaded)
 		client.wantResult(t, permitgate.ErrOverloaded)
 	})
