@@ -1,9 +1,6 @@
 package adaptive
 
-import (
-	"math"
-	"time"
-)
+import "math"
 
 const (
 	dropCost = 4.0  // a call that meets overload costs this many times its duration
@@ -42,6 +39,7 @@ type controller struct {
 	step   float64 // of that probe or the next, as the logarithm of a ratio of limits
 	stays  float64 // probes in a row that have not led further
 	rested float64 // calls
+	cliff  float64 // the load at the last collapse; 0 once the limit has passed it
 
 	noise noise
 	watch collapseWatch
@@ -61,10 +59,18 @@ func newController(least, most, first int64) controller {
 	}
 }
 
-// abandon notes work that was cancelled. It is no sample and moves nothing, but its
+// abandon notes work that was cancelled. It is no sample, but its
 // time is added to the next call's cost. Otherwise a backend whose slow calls all
 // lose their clients would seem never to get slower.
-func (c *controller) abandon(took time.Duration) { c.abandoned += float64(max(took, 0)) }
+//
+// If they all do there is no next call. So while the limiter is jammed, with waiters
+// giving up and nothing succeeding, such work counts towards a collapse.
+func (c *controller) abandon(s sample, jammed bool) {
+	c.abandoned += s.nanoseconds()
+	if s.dropped = true; jammed && s.full && c.watch.sees(s) {
+		c.cut(float64(s.active))
+	}
+}
 
 func (c *controller) observe(s sample) {
 	cost := s.nanoseconds()
@@ -91,6 +97,7 @@ func (c *controller) cut(inFlight float64) {
 	limit := float64(c.limit)
 	c.move(clamp(inFlight, limit/2, limit)/cutBy, ReasonOverload, inFlight)
 	c.startOver(maxStep)
+	c.cliff, c.abandoned = clamp(inFlight, limit/2, limit), 0
 }
 
 func (c *controller) startOver(step float64) {

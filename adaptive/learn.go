@@ -19,12 +19,15 @@ func (l *Limiter) learn(weight int64, took time.Duration, result error) {
 	defer l.mu.Unlock()
 
 	gate := l.gate.Snapshot()
+	s := sample{took: took, weight: weight, active: gate.Active, full: gate.Pending > 0 || gate.Available < weight, dropped: dropped}
+	if result == nil {
+		l.jammed.Store(false)
+	}
 	if result == nil || dropped {
-		full := gate.Pending > 0 || gate.Available < weight
-		l.controller.observe(sample{took: took, weight: weight, active: gate.Active, full: full, dropped: dropped})
+		l.controller.observe(s)
 		l.typical.Store(time.Duration(min(l.controller.watch.typical(), math.MaxInt64/2)))
 	} else if cancelled {
-		l.controller.abandon(took)
+		l.controller.abandon(s, l.jammed.Load())
 	}
 	if l.controller.verdict != *l.verdict.Load() {
 		l.verdict.Store(new(l.controller.verdict))

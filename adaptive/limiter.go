@@ -28,7 +28,8 @@ type Limiter struct {
 	typical  atomic.Duration // of a success; 0 until there is one
 	oversize atomic.Bool     // some waiter is heavier than the limit
 
-	dice atomic.Uint32
+	jammed atomic.Bool // a waiter has given up since the last success
+	dice   atomic.Uint32
 
 	mu         sync.Mutex // held over every resize, so that they land in order
 	controller controller

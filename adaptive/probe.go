@@ -12,6 +12,7 @@ const (
 
 	minStep    = 0.13
 	maxStep    = math.Ln2
+	waryStep   = 0.25 // upwards, near the load of a collapse
 	probeHolds = 25.0 // the longest probe; a noisy backend gets wider steps instead
 
 	sureErrors = 2.0 // standard errors by which a probe may end early
@@ -47,6 +48,11 @@ func (c *controller) probe(last *window) {
 	c.step = math.Copysign(c.stepSize(&c.here), c.step)
 	inFlight, oneCall := c.here.unitsInFlight(), math.Round(c.here.meanWeight())
 	if c.step > 0 {
+		if limit > c.cliff {
+			c.cliff = 0
+		} else if limit*math.Exp(c.step) > 0.6*c.cliff {
+			c.step = min(c.step, waryStep)
+		}
 		c.move(max(min(limit*math.Exp(c.step), ceiling), limit+oneCall), ReasonDemand, inFlight)
 	} else {
 		limit = min(limit, inFlight)

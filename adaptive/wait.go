@@ -21,6 +21,9 @@ func (l *Limiter) wait(ctx context.Context, r permitgate.Request) (waited time.D
 		_, err = l.gate.Enter(ctx, r)
 	}
 	waited = observe.Clock() - start
+	if err != nil && err == ctx.Err() {
+		l.jammed.Store(true)
+	}
 	if err == nil && l.tooLate(ctx, waited) {
 		l.release(r.Weight)
 		err = permitgate.ErrShed
