@@ -6,8 +6,11 @@ import (
 	"io"
 	"log"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -29,6 +32,8 @@ func onFreePorts(flags ...string) config {
 type running struct {
 	t             *testing.T
 	public, admin string
+	plans         string // the file's path
+	log           logLines
 	client        *http.Client
 	interrupt     context.CancelFunc
 	exit          func() error
@@ -41,20 +46,31 @@ func (l logLines) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-func start(t *testing.T, handler http.Handler, flags ...string) *running {
+// withTotal allows the tenant named pro 2 requests, and any other 1.
+func withTotal(total int) string {
+	return fmt.Sprintf(`{"total": %d, "default_tier": "free", "tenants": {"pro": "pro"},
+		"tiers": {"free": {"capacity": 1, "share": 1}, "pro": {"capacity": 2, "share": 3}}}`, total)
+}
+
+func start(t *testing.T, handler http.Handler, plans string, flags ...string) *running {
 	t.Helper()
 	ctx, cancel := context.WithCancel(t.Context())
 	lines, exited := make(logLines, 100), make(chan error, 1)
-	go func() { exited <- run(ctx, onFreePorts(flags...), handler, log.New(lines, "", 0)) }()
-
-	s := &running{t: t, interrupt: cancel, exit: sync.OnceValue(func() error { return <-exited })}
+	s := &running{
+		t: t, plans: filepath.Join(t.TempDir(), "plans.json"), log: lines,
+		interrupt: cancel, exit: sync.OnceValue(func() error { return <-exited }),
+	}
+	s.write(plans)
+	go func() {
+		exited <- run(ctx, onFreePorts(append(flags, "-plans", s.plans)...), handler, log.New(lines, "", 0))
+	}()
 	// Without keep-alives the client dials no spare connection for Shutdown to wait on.
 	s.client = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: patience}
 	select {
 	case err := <-exited:
 		t.Fatal(err)
 	case line := <-lines:
-		if _, err := fmt.Sscanf(line, "work on %s admin on %s", &s.public, &s.admin); err != nil {
+		if _, err := fmt.Sscanf(line, "API on %s admin on %s", &s.public, &s.admin); err != nil {
 			t.Fatalf("%q: %v", line, err)
 		}
 	}
@@ -86,13 +102,39 @@ func (s *running) send(method, url, tenant string) reply {
 	return reply{response.StatusCode, string(body), response.Header.Get("Retry-After")}
 }
 
-func (s *running) request(tenant string) <-chan reply {
+func (s *running) get(path, tenant string) <-chan reply {
 	replied := make(chan reply, 1)
-	go func() { replied <- s.send("GET", s.public+"/work", tenant) }()
+	go func() { replied <- s.send("GET", s.public+path, tenant) }()
 	return replied
 }
 
-func (s *running) resize(units string) reply { return s.send("PUT", s.admin+"/capacity/"+units, "") }
+func (s *running) request(tenant string) <-chan reply { return s.get("/search", tenant) }
+
+func (s *running) write(plans string) {
+	s.t.Helper()
+	if err := os.WriteFile(s.plans, []byte(plans), 0o600); err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+// hangUp signals this very process, and returns what the service logs for it.
+func (s *running) hangUp() string {
+	s.t.Helper()
+	self, err := os.FindProcess(os.Getpid())
+	if err == nil {
+		err = self.Signal(syscall.SIGHUP)
+	}
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	return <-s.log
+}
+
+func (s *running) reload(plans string) string {
+	s.t.Helper()
+	s.write(plans)
+	return s.hangUp()
+}
 
 func (s *running) want(got reply, status int) {
 	s.t.Helper()
@@ -114,12 +156,12 @@ func (s *running) awaitLine(format string, args ...any) (page string) {
 	return page
 }
 
-func (s *running) awaitLevel(limit, level string, value int) {
+func (s *running) awaitLevel(level string, value int) {
 	s.t.Helper()
-	s.awaitLine(`permitgate_%s{permitgate_name=%q} %d`, level, limit, value)
+	s.awaitLine(`permitgate_%s{permitgate_name="tenants"} %d`, level, value)
 }
 
-// A latch is work that runs until the test closes it, or its client is gone.
+// A latch is work that runs until the test sends on it or closes it, or its client is gone.
 type latch chan struct{}
 
 func (l latch) ServeHTTP(w http.ResponseWriter, r *http.Request) {

@@ -1,12 +1,16 @@
-// Service is an HTTP service under admission control: a limit for each tenant,
-// a shared limit that can be resized while it runs, Prometheus metrics, and a
-// graceful shutdown.
+// Service is an API with free, pro and enterprise tenants. Each has its tier's
+// limit, and gets 429 beyond it. All share one total fairly, checkouts first, and
+// get 503 if they wait too long for it. It has Prometheus metrics by tier, and
+// shuts down gracefully.
 //
 //	go -C examples/service run .
 //
-//	curl -H 'X-Tenant: acme' '127.0.0.1:8080/work?for=2s'
+//	curl -i -H 'X-Tenant: acme' '127.0.0.1:8080/search?for=2s'   # or /checkout, /report
 //	curl 127.0.0.1:8081/metrics
-//	curl -X PUT 127.0.0.1:8081/capacity/32
+//
+// The tiers are in plans.json, which SIGHUP reloads; the first line of the log
+// gives the process's id. A bad file is logged with its cause, and the old limits
+// stay.
 //
 // An interrupt refuses the waiting requests and lets the running ones finish.
 // A second interrupt ends the process at once.
@@ -26,20 +30,16 @@ import (
 )
 
 type config struct {
-	public, admin       string
-	capacity, perTenant int64
-	queue               int
-	maxWait, grace      time.Duration
+	public, admin, plans string
+	maxWait, grace       time.Duration
 }
 
 func parseFlags(args []string) (c config) {
 	flags := flag.NewFlagSet("service", flag.ExitOnError)
-	flags.StringVar(&c.public, "listen", "127.0.0.1:8080", "address for /work")
-	flags.StringVar(&c.admin, "admin", "127.0.0.1:8081", "address for /metrics and /capacity, which have no authentication")
-	flags.Int64Var(&c.capacity, "capacity", 16, "requests in progress, over all tenants")
-	flags.Int64Var(&c.perTenant, "per-tenant", 4, "requests in progress for one tenant")
-	flags.IntVar(&c.queue, "queue", 8, "requests that may wait for one tenant's limit")
-	flags.DurationVar(&c.maxWait, "max-wait", time.Second, "longest wait at each of the two limits")
+	flags.StringVar(&c.public, "listen", "127.0.0.1:8080", "address for the API")
+	flags.StringVar(&c.admin, "admin", "127.0.0.1:8081", "address for /metrics, which has no authentication")
+	flags.StringVar(&c.plans, "plans", "plans.json", "file of tiers and tenants, read again on SIGHUP")
+	flags.DurationVar(&c.maxWait, "max-wait", time.Second, "longest wait for the total")
 	flags.DurationVar(&c.grace, "grace", 15*time.Second, "how long a shutdown waits for running requests")
 	_ = flags.Parse(args) // exits on an error
 	return c
@@ -55,6 +55,10 @@ func main() {
 
 // run serves the handler until ctx ends.
 func run(ctx context.Context, c config, handler http.Handler, logger *log.Logger) error {
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	defer signal.Stop(hangups)
+
 	s, err := newService(c, handler, logger)
 	if err != nil {
 		return err
@@ -68,15 +72,15 @@ func run(ctx context.Context, c config, handler http.Handler, logger *log.Logger
 		_ = public.Close()
 		return fmt.Errorf("-admin: %w", err)
 	}
-	logger.Printf("work on http://%s admin on http://%s", public.Addr(), admin.Addr())
-	return s.serve(ctx, public, admin, c.grace)
+	logger.Printf("API on http://%s admin on http://%s process %d", public.Addr(), admin.Addr(), os.Getpid())
+	return s.serve(ctx, public, admin, hangups, c.grace)
 }
 
 // work stands in for something costly, and takes as long as it is asked to.
 func work(w http.ResponseWriter, r *http.Request) {
 	d, err := time.ParseDuration(r.URL.Query().Get("for"))
 	if err != nil || d < 0 || d > 10*time.Second {
-		http.Error(w, "for must be a duration from 0s to 10s, as in /work?for=250ms", http.StatusBadRequest)
+		http.Error(w, "for must be a duration from 0s to 10s, as in /search?for=250ms", http.StatusBadRequest)
 		return
 	}
 	select {

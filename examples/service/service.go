@@ -7,46 +7,41 @@ import (
 	"log"
 	"net"
 	"net/http"
-	"strconv"
+	"os"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/permitgate/permitgate"
-	"github.com/permitgate/permitgate/httpgate"
 )
 
-// A service has two servers, so that clients cannot resize it, and so that its
-// metrics stay readable while it is overloaded or draining.
+// A service has two servers, so that its metrics are not public, and stay
+// readable while it is overloaded or draining.
 type service struct {
-	*limits
+	tenants       *tenants
 	public, admin *http.Server
 	logger        *log.Logger
 }
 
 func newService(c config, handler http.Handler, logger *log.Logger) (*service, error) {
-	provider, metricsPage, err := newPrometheus()
+	t, err := newTenants(c)
 	if err != nil {
 		return nil, err
 	}
-	l, err := newLimits(c, provider)
-	if err != nil {
-		return nil, err
-	}
-	s := &service{limits: l, logger: logger}
-
-	// The tenant's limit comes first, so that its backlog never sits in the queue
-	// that all tenants share.
-	perTenant, shared := httpgate.BulkheadMiddleware(l.tenants, tenantOf), httpgate.Middleware(l.workers)
 	public := http.NewServeMux()
-	public.Handle("GET /work", perTenant(shared(handler)))
-	s.public = &http.Server{Handler: withoutBodies(public), ReadTimeout: 30 * time.Second}
+	public.Handle("GET /checkout", t.limit(permitgate.PriorityHigh, handler))
+	public.Handle("GET /search", t.limit(permitgate.PriorityNormal, handler))
+	public.Handle("GET /report", t.limit(permitgate.PriorityLow, handler))
 
-	admin := http.NewServeMux()
-	admin.Handle("GET /metrics", metricsPage)
-	admin.HandleFunc("PUT /capacity/{units}", s.resize)
-	s.admin = &http.Server{Handler: withoutBodies(admin), ReadTimeout: 30 * time.Second}
-	return s, nil
+	registry, admin := prometheus.NewRegistry(), http.NewServeMux()
+	admin.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	return &service{
+		tenants: t, logger: logger,
+		public: &http.Server{Handler: withoutBodies(public), ReadTimeout: 30 * time.Second},
+		admin:  &http.Server{Handler: withoutBodies(admin), ReadTimeout: 30 * time.Second},
+	}, registry.Register(t.metrics)
 }
 
 // withoutBodies turns away what no route here takes. A body that never arrives
@@ -63,28 +58,9 @@ func withoutBodies(next http.Handler) http.Handler {
 	})
 }
 
-// tenantOf trusts a header, and requests without it share one limit. A real
-// service uses an authenticated identity, or a client could make up tenants.
-func tenantOf(r *http.Request) string { return r.Header.Get("X-Tenant") }
-
-func (s *service) resize(w http.ResponseWriter, r *http.Request) {
-	units, err := strconv.ParseInt(r.PathValue("units"), 10, 64)
-	if err == nil {
-		err = s.workers.Resize(units)
-	}
-	switch {
-	case errors.Is(err, permitgate.ErrClosed):
-		http.Error(w, "shutting down", http.StatusServiceUnavailable)
-	case err != nil:
-		http.Error(w, "the capacity must be a whole number, 0 or more", http.StatusBadRequest)
-	default:
-		s.logger.Printf("capacity is now %d", units)
-		w.WriteHeader(http.StatusNoContent)
-	}
-}
-
-// serve runs both servers until ctx ends or one of them fails.
-func (s *service) serve(ctx context.Context, public, admin net.Listener, grace time.Duration) error {
+// serve runs both servers until ctx ends or one of them fails, and reloads the
+// plans on each hangup.
+func (s *service) serve(ctx context.Context, public, admin net.Listener, hangups <-chan os.Signal, grace time.Duration) error {
 	group, ctx := errgroup.WithContext(ctx)
 	for server, listener := range map[*http.Server]net.Listener{s.public: public, s.admin: admin} {
 		group.Go(func() error {
@@ -95,7 +71,7 @@ func (s *service) serve(ctx context.Context, public, admin net.Listener, grace t
 		})
 	}
 	group.Go(func() error {
-		<-ctx.Done()
+		s.reloadOn(ctx, hangups)
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), grace)
 		defer cancel()
 		return s.shutDown(ctx)
@@ -103,15 +79,29 @@ func (s *service) serve(ctx context.Context, public, admin net.Listener, grace t
 	return group.Wait()
 }
 
-// shutDown closes the limits before the servers. Server.Shutdown alone would
+func (s *service) reloadOn(ctx context.Context, hangups <-chan os.Signal) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-hangups:
+		}
+		if err := s.tenants.reload(); err != nil {
+			s.logger.Printf("kept the old limits: %v", err)
+		} else {
+			s.logger.Print("reloaded the limits")
+		}
+	}
+}
+
+// shutDown closes the bulkhead before the servers. Server.Shutdown alone would
 // work through the whole backlog; this way waiters and newcomers get a 503 at
 // once, and can go elsewhere.
 func (s *service) shutDown(ctx context.Context) error {
 	s.tenants.Close()
-	s.workers.Close()
-	s.logger.Printf("draining %d requests", s.workers.Active())
-	if err := s.workers.Drain(ctx); err != nil {
-		err = fmt.Errorf("cut off %d requests that outlasted -grace: %w", s.workers.Active(), err)
+	s.logger.Printf("draining %d requests", s.tenants.Snapshot().Active)
+	if err := s.tenants.Drain(ctx); err != nil {
+		err = fmt.Errorf("cut off %d requests that outlasted -grace: %w", s.tenants.Snapshot().Active, err)
 		return errors.Join(err, s.public.Close(), s.admin.Close())
 	}
 	// A permit is released before the response is flushed, which this waits for.

@@ -8,6 +8,8 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -15,68 +17,115 @@ import (
 	"github.com/permitgate/permitgate/httpgate"
 )
 
-func TestANoisyTenantIsRefusedWhileAQuietOneIsServed(t *testing.T) {
-	finish := make(latch)
-	s := start(t, finish, "-per-tenant", "1", "-queue", "1")
-	first, second := s.request("noisy"), s.request("noisy")
-	s.awaitLevel("tenants", "pending", 1)
-	refused := <-s.request("noisy")
-	s.want(refused, http.StatusServiceUnavailable)
-	if refused.retryAfter == "" {
-		t.Error("no Retry-After")
+func (s *running) wantRefusal(got reply, status int) {
+	s.t.Helper()
+	if s.want(got, status); got.retryAfter == "" {
+		s.t.Errorf("no Retry-After in %+v", got)
 	}
-
-	quiet := s.request("quiet")
-	s.awaitLevel("workers", "active", 2)
-	page := s.awaitLine(`permitgate_acquires_total{permitgate_name="tenants",permitgate_outcome="queue_full"} 1`)
-	if strings.Contains(page, "noisy") {
-		t.Errorf("a tenant is named in\n%s", page)
-	}
-
-	close(finish)
-	for _, replied := range []<-chan reply{first, second, quiet} {
-		s.want(<-replied, http.StatusOK)
-	}
-	s.awaitLine(`permitgate_hold_duration_seconds_count{permitgate_name="workers"} 3`)
-	s.awaitLevel("tenants", "partition_count", 0)
 }
 
-func TestResizingAdmitsWaitersAndRevokesNothing(t *testing.T) {
+func TestATenantOverItsTierGets429AndAFullServiceAnswers503(t *testing.T) {
 	finish := make(latch)
-	s := start(t, finish, "-capacity", "1")
-	a, b := s.request("a"), s.request("b")
-	s.awaitLevel("workers", "pending", 1)
+	s := start(t, finish, withTotal(3), "-max-wait", "1ms")
+	admitted := []<-chan reply{s.request("noisy"), s.request("pro"), s.request("pro")}
+	s.awaitLevel("active", 3)
+	s.wantRefusal(<-s.request("noisy"), http.StatusTooManyRequests)
+	s.wantRefusal(<-s.request("pro"), http.StatusTooManyRequests)
+	s.wantRefusal(<-s.request("quiet"), http.StatusServiceUnavailable)
 
-	s.want(s.resize("2"), http.StatusNoContent)
-	s.awaitLevel("workers", "active", 2)
-	for _, bad := range []string{"-1", "1.5", "many", "9223372036854775808"} {
-		s.want(s.resize(bad), http.StatusBadRequest)
+	const counted = `permitgate_acquires_total{permitgate_key=%q,permitgate_name="tenants",permitgate_outcome=%q,permitgate_priority="0"} 1`
+	s.awaitLine(counted, "pro", "key_limit")
+	if page := s.awaitLine(counted, "free", "wait_timeout"); strings.Contains(page, "noisy") {
+		t.Errorf("a tenant is named in\n%s", page)
 	}
-	s.want(s.send("PUT", s.public+"/capacity/9", ""), http.StatusNotFound)
-	s.awaitLevel("workers", "capacity", 2)
-
-	s.want(s.resize("0"), http.StatusNoContent)
-	s.want(<-s.request("c"), http.StatusServiceUnavailable)
 	close(finish)
-	s.want(<-a, http.StatusOK)
-	s.want(<-b, http.StatusOK)
+	for _, replied := range admitted {
+		s.want(<-replied, http.StatusOK)
+	}
+	s.awaitLevel("partitions", 0)
+}
+
+func TestRoutesAreServedByPriority(t *testing.T) {
+	finish := make(latch)
+	s := start(t, finish, withTotal(1))
+	inTurn := []<-chan reply{s.request("first")}
+	s.awaitLevel("active", 1)
+	for i, path := range []string{"/report", "/search", "/checkout"} {
+		inTurn = slices.Insert(inTurn, 1, s.get(path, path))
+		s.awaitLevel("pending", i+1)
+	}
+	for _, replied := range inTurn {
+		finish <- struct{}{}
+		s.want(<-replied, http.StatusOK)
+	}
+}
+
+func TestAHangupAppliesNewLimitsToTheRequestsInProgress(t *testing.T) {
+	finish := make(latch)
+	s := start(t, finish, withTotal(1))
+	admitted := []<-chan reply{s.request("a"), s.request("pro")}
+	s.awaitLevel("pending", 1)
+
+	if line := s.reload(strings.Replace(withTotal(5), `"pro": "pro"`, `"a": "pro"`, 1)); line != "reloaded the limits\n" {
+		t.Fatalf("the log says %q", line)
+	}
+	admitted = append(admitted, s.request("a"))
+	s.awaitLevel("active", 3)
+	s.want(<-s.request("a"), http.StatusTooManyRequests)
+	s.want(<-s.request("pro"), http.StatusTooManyRequests)
+	close(finish)
+	for _, replied := range admitted {
+		s.want(<-replied, http.StatusOK)
+	}
+}
+
+func TestABadFileIsReportedAndTheOldLimitsStay(t *testing.T) {
+	s := start(t, make(latch), withTotal(2))
+	s.request("a")
+	s.awaitLevel("active", 1)
+	roomy := strings.Replace(withTotal(9), `"capacity": 1`, `"capacity": 7`, 1)
+	wantKept := func(line, cause string) {
+		t.Helper()
+		if !strings.HasPrefix(line, "kept the old limits") || !strings.Contains(line, s.plans) || !strings.Contains(line, cause) {
+			t.Errorf("the log says %q, want the file and %q", line, cause)
+		}
+		s.awaitLevel("capacity", 2)
+		s.want(<-s.request("a"), http.StatusTooManyRequests)
+	}
+	for cause, plans := range map[string]string{
+		"the file is empty":                       "",
+		"unexpected EOF":                          roomy[:40],
+		"line 1: invalid character":               "total: 9",
+		"text after the closing brace":            roomy + "}",
+		"line 2: invalid character":               strings.Replace(roomy, `"share": 1`, `"share": one`, 1),
+		`unknown field "shares"`:                  strings.Replace(roomy, `"share"`, `"shares"`, 1),
+		"cannot unmarshal number 1.5":             strings.Replace(roomy, "9", "1.5", 1),
+		"total must be at least 1, got 0":         strings.Replace(roomy, "9", "0", 1),
+		`capacity of tier "pro" must be at least`: strings.Replace(roomy, `"capacity": 2`, `"capacity": -2`, 1),
+		`share of tier "pro" must be at least`:    strings.Replace(roomy, `, "share": 3`, "", 1),
+		`tenant "pro" is "gold", which is not in`: strings.Replace(roomy, `"pro": "pro"`, `"pro": "gold"`, 1),
+		`default_tier is "", which is not in`:     "null",
+	} {
+		wantKept(s.reload(plans), cause)
+	}
+	if err := os.Remove(s.plans); err != nil {
+		t.Fatal(err)
+	}
+	wantKept(s.hangUp(), "no such file")
 }
 
 func TestAShutdownRefusesWaitersAndLetsRunningRequestsFinish(t *testing.T) {
 	finish := make(latch)
-	s := start(t, finish, "-capacity", "1", "-per-tenant", "1")
+	s := start(t, finish, withTotal(1))
 	inProgress := s.request("a")
-	s.awaitLevel("workers", "active", 1)
-	behindTenant, behindWorkers := s.request("a"), s.request("b")
-	s.awaitLevel("tenants", "pending", 1)
-	s.awaitLevel("workers", "pending", 1)
+	s.awaitLevel("active", 1)
+	waiting := s.request("b")
+	s.awaitLevel("pending", 1)
 
 	s.interrupt()
-	s.want(<-behindTenant, http.StatusServiceUnavailable)
-	s.want(<-behindWorkers, http.StatusServiceUnavailable)
-	s.want(<-s.request("c"), http.StatusServiceUnavailable)
-	s.want(s.resize("5"), http.StatusServiceUnavailable)
-	s.awaitLevel("workers", "active", 1)
+	s.want(<-waiting, http.StatusServiceUnavailable)
+	s.want(<-s.request("a"), http.StatusServiceUnavailable)
+	s.awaitLevel("active", 1)
 
 	close(finish)
 	if got := <-inProgress; got != (reply{status: http.StatusOK, body: "finished"}) {
@@ -88,9 +137,9 @@ func TestAShutdownRefusesWaitersAndLetsRunningRequestsFinish(t *testing.T) {
 }
 
 func TestAShutdownCutsOffAndReportsWhatOutlastsItsGrace(t *testing.T) {
-	s := start(t, make(latch), "-grace", "0s")
+	s := start(t, make(latch), withTotal(1), "-grace", "0s")
 	stuck := s.request("a")
-	s.awaitLevel("workers", "active", 1)
+	s.awaitLevel("active", 1)
 	s.interrupt()
 	if err := s.exit(); !errors.Is(err, context.DeadlineExceeded) || !strings.Contains(err.Error(), "cut off 1 ") {
 		t.Errorf("got %v", err)
@@ -104,9 +153,9 @@ func TestAShutdownClosesAndReportsAConnectionThatHoldsNoPermit(t *testing.T) {
 		httpgate.Release(r.Context())
 		<-r.Context().Done()
 		close(left)
-	}), "-grace", "100ms")
+	}), withTotal(1), "-grace", "100ms")
 	stuck := s.request("a")
-	s.awaitLine(`permitgate_hold_duration_seconds_count{permitgate_name="workers"} 1`)
+	s.awaitLine(`permitgate_hold_duration_seconds_count{permitgate_key="free",permitgate_name="tenants",permitgate_priority="0"} 1`)
 	s.interrupt()
 	if err := s.exit(); !errors.Is(err, context.DeadlineExceeded) || !strings.Contains(err.Error(), "public server's connections") {
 		t.Errorf("got %v", err)
@@ -118,7 +167,7 @@ func TestAShutdownClosesAndReportsAConnectionThatHoldsNoPermit(t *testing.T) {
 }
 
 func TestAStalledBodyDoesNotHoldUpAShutdown(t *testing.T) {
-	s := start(t, http.HandlerFunc(work))
+	s := start(t, http.HandlerFunc(work), withTotal(1))
 	for _, url := range []string{s.public, s.admin} {
 		conn, err := net.Dial("tcp", strings.TrimPrefix(url, "http://"))
 		if err != nil {
@@ -126,7 +175,7 @@ func TestAStalledBodyDoesNotHoldUpAShutdown(t *testing.T) {
 		}
 		t.Cleanup(func() { _ = conn.Close() })
 		_ = conn.SetDeadline(time.Now().Add(patience / 2)) // before the server's ReadTimeout
-		_, _ = io.WriteString(conn, "GET /work?for=0s HTTP/1.1\r\nHost: test\r\nContent-Length: 5\r\n\r\n")
+		_, _ = io.WriteString(conn, "GET /search?for=0s HTTP/1.1\r\nHost: test\r\nContent-Length: 5\r\n\r\n")
 		if got, err := io.ReadAll(conn); err != nil || !strings.HasPrefix(string(got), "HTTP/1.1 400") {
 			t.Errorf("got %q, %v", got, err)
 		}
@@ -137,19 +186,11 @@ func TestAStalledBodyDoesNotHoldUpAShutdown(t *testing.T) {
 	}
 }
 
-func TestARequestThatWaitsTooLongIsRefused(t *testing.T) {
-	s := start(t, make(latch), "-capacity", "1", "-max-wait", "1ms")
-	s.request("a")
-	s.awaitLevel("workers", "active", 1)
-	s.want(<-s.request("b"), http.StatusServiceUnavailable)
-	s.awaitLine(`permitgate_acquires_total{permitgate_name="workers",permitgate_outcome="wait_timeout"} 1`)
-}
-
 func TestWorkTakesOnlyABoundedDuration(t *testing.T) {
-	s := start(t, http.HandlerFunc(work))
-	s.want(s.send("GET", s.public+"/work?for=0s", ""), http.StatusOK)
+	s := start(t, http.HandlerFunc(work), withTotal(1))
+	s.want(s.send("GET", s.public+"/search?for=0s", ""), http.StatusOK)
 	for _, bad := range []string{"", "soon", "-1s", "11s"} {
-		s.want(s.send("GET", s.public+"/work?for="+bad, ""), http.StatusBadRequest)
+		s.want(s.send("GET", s.public+"/search?for="+bad, ""), http.StatusBadRequest)
 	}
 }
 
@@ -163,13 +204,20 @@ func TestTheDefaultAddressesAreLoopback(t *testing.T) {
 }
 
 func TestABadFlagIsNamed(t *testing.T) {
-	taken := strings.TrimPrefix(start(t, make(latch)).public, "http://")
+	taken := strings.TrimPrefix(start(t, make(latch), withTotal(1)).public, "http://")
 	for name, value := range map[string]string{
-		"-capacity": "0", "-per-tenant": "0", "-queue": "-1", "-max-wait": "0s", "-listen": taken, "-admin": taken,
+		"-plans": "missing.json", "-max-wait": "0s", "-listen": taken, "-admin": taken,
 	} {
 		err := run(t.Context(), onFreePorts(name, value), make(latch), log.New(io.Discard, "", 0))
 		if err == nil || !strings.Contains(err.Error(), name) {
 			t.Errorf("%s %s: got %v", name, value, err)
 		}
+	}
+}
+
+func TestTheShippedPlansAreGood(t *testing.T) {
+	p, err := readPlans(parseFlags(nil).plans)
+	if err != nil || p.tierName("acme") != "enterprise" || p.tierName("anyone") != "free" {
+		t.Errorf("got %+v, %v", p, err)
 	}
 }
