@@ -70,6 +70,7 @@ func TestTheKitRejectsEachFaultyGate(t *testing.T) {
 		tryPutsOut:              {bySequence, byHistory},
 		putsOutToTheBound:       {bySequence, byHistory},
 		loweringPutsOut:         {bySequence, byHistory},
+		screenIgnoresPriority:   {bySequence, byHistory},
 		putOutThenJoin:          {byHistory, byHammer},
 		shrinkIgnoresMaxWeight:  {bySequence, byHistory, byHammer},
 		maxWeightYieldsToFit:    {bySequence, byHistory, byHammer},

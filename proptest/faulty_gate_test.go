@@ -1,6 +1,7 @@
 package proptest
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"runtime"
@@ -22,6 +23,7 @@ const (
 	checkThenQueue        fault = "a wake-up is lost between the check and the queue"
 	cancelDropsGrant      fault = "a grant that loses to a cancellation is not given back"
 	snapshotIsTorn        fault = "a snapshot is read in two steps"
+	screenIgnoresPriority fault = "Screen refuses a caller that would put another out"
 	putOutThenJoin        fault = "putting out and joining are two steps"
 )
 
@@ -70,6 +72,7 @@ func faultyGate(f fault) Subject {
 			Close:          func() { do(call.Close, 0, nil) },
 			Snapshot:       g.snapshot,
 			Backlog:        g.backlog,
+			Screen:         g.screen,
 		}, nil
 	})
 }
@@ -132,6 +135,15 @@ func (g *lockedGate) backlog() (units, heaviest int64) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return g.ledger.backlog()
+}
+
+func (g *lockedGate) screen(r permitgate.Request) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.fault == screenIgnoresPriority {
+		r.Priority = 0
+	}
+	return errorOf[g.ledger.judge(call.Op{Verb: call.Acquire, N: cmp.Or(r.Weight, 1), Priority: int8(r.Priority)})]
 }
 
 func (g *lockedGate) ask(ctx context.Context, op call.Op) (release func(), err error) {

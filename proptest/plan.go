@@ -28,13 +28,15 @@ func (k *kit) plan(roll dice) plan {
 	var scene []call.Op
 	if config.Shedding && k.has(call.Acquire) {
 		scene = k.standingQueue(roll, config, priorities)
+	} else if k.has(call.Acquire) && size > 1 && unit == 1 && k.Weights && roll.oneIn(4) {
+		scene = jam(config.Capacity, slices.Min(priorities))
 	}
 	verbs := []call.Verb{call.Acquire, call.Acquire, call.Acquire, call.Acquire, call.Try, call.Try, call.Cancel, call.Cancel, call.Snapshot}
 	if config.MaxWait > 0 {
 		verbs = append(verbs, call.Sleep, call.Sleep)
 	}
 	// A few of the rarer calls in each history: with all of them, few would wait.
-	for _, v := range []call.Verb{call.ReleaseUnits, call.Refill, call.Reset, call.ResetAvailable, call.Resize, call.Drain, call.Close, call.ResizeQueue, call.Backlog} {
+	for _, v := range []call.Verb{call.ReleaseUnits, call.Refill, call.Reset, call.ResetAvailable, call.Resize, call.Drain, call.Close, call.ResizeQueue, call.Backlog, call.Screen} {
 		if roll.oneIn(4) {
 			verbs = append(verbs, v)
 		}
@@ -79,6 +81,8 @@ func (k *kit) plan(roll dice) plan {
 			if op.ID = target.ID; !target.MayWait() || target.Endless {
 				continue
 			}
+		case op.Verb == call.Screen:
+			op.Priority = pick(roll, priorities...)
 		case op.Verb == call.Sleep:
 			op.N = 1
 		case op.Verb == call.ResizeQueue:
@@ -91,6 +95,15 @@ func (k *kit) plan(roll dice) plan {
 		clients[c] = append(clients[c], op)
 	}
 	return plan{config, scene, clients}
+}
+
+// jam returns calls that leave units free behind a heavy waiter, and light
+// callers that use up its passes.
+func jam(capacity int64, priority int8) (ops []call.Op) {
+	for i, weight := range []int64{1, capacity, 1, 1} {
+		ops = append(ops, call.Op{Verb: call.Acquire, ID: model.ID(i + 1), N: weight, Priority: priority})
+	}
+	return ops
 }
 
 // standingQueue returns calls that bring a shedding gate to about the switch to

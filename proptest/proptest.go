@@ -90,6 +90,7 @@ type Gate struct {
 
 	ResizeQueue func(waiters int) error
 	Backlog     func() (units, heaviest int64)
+	Screen      func(r permitgate.Request) error
 }
 
 // Check fails the test unless the subject follows the rules of permitgate's

@@ -70,7 +70,7 @@ func (k *kit) rewrite(config call.Config, ops []call.Op) (s *script, fitsSubject
 	s = k.newScript(config)
 	opened := map[model.ID]bool{0: true}
 	for _, op := range ops {
-		if op.Opens() && op.N > s.heaviest() && !k.Validation {
+		if (op.Opens() || op.Ranked()) && op.N > s.heaviest() && !k.Validation {
 			return nil, false
 		}
 		if opened[op.ID] = opened[op.ID] || op.Opens(); opened[op.ID] {

@@ -55,10 +55,14 @@ func (k *kit) write(t *rapid.T) *script {
 		{call.ResetAvailable, 1, func() { w.do(call.Op{Verb: call.ResetAvailable, N: w.units(0)}) }},
 		{call.ResizeQueue, 1, w.resizeQueue},
 		{call.Backlog, 1, func() { w.do(call.Op{Verb: call.Backlog}) }},
+		{call.Screen, 1, func() { w.do(call.Op{Verb: call.Screen, N: w.weight()}) }},
 		{call.Close, 1, func() { w.rarely(6, call.Op{Verb: call.Close}) }},
 	}, func(a action) bool { return !k.has(a.needs) })
 	if w.script.config.Shedding && k.has(call.Acquire) {
 		actions = append(actions, action{call.Acquire, 6, w.overload})
+	}
+	if w.Weights && k.has(call.Acquire) && len(w.priorities) > 1 {
+		actions = append(actions, action{call.Acquire, 3, w.outrank})
 	}
 	var urn []action
 	for _, a := range actions {
@@ -94,7 +98,7 @@ var coin = rapid.Bool()
 
 func (w *writer) do(op call.Op) {
 	op.Hurry = w.hurry
-	if op.Verb == call.Acquire {
+	if op.Ranked() {
 		op.Priority = pick(w.roll, w.priorities...)
 	}
 	w.add(op)
@@ -198,6 +202,30 @@ func (w *writer) jam() {
 	if s := w.gate.Snapshot(); w.Weights && 0 < s.Available && s.Available < w.heaviest() {
 		w.ask(call.Acquire, s.Available+1)
 		w.ask(call.Acquire, 1)
+	}
+}
+
+// outrank uses up the passes of a caller that just fails to fit, and then sends
+// heavy and light ones of its priority and a higher one.
+func (w *writer) outrank() {
+	for _, id := range slices.Clone(w.holders[:min(len(w.holders), 8)]) {
+		w.do(call.Op{Verb: call.Release, ID: id})
+	}
+	heavy := min(w.heaviest(), w.gate.Snapshot().Capacity)
+	if heavy < 2 {
+		return
+	}
+	all := w.priorities
+	defer func() { w.priorities = all }()
+	acquire := func(weight int64, priorities ...int8) {
+		w.priorities = priorities
+		w.do(call.Op{Verb: call.Acquire, ID: w.nextID(), N: weight})
+	}
+	low, high := slices.Min(all), pick(w.roll, all...)
+	acquire(1, low)
+	acquire(heavy, low)
+	for range 2 + w.roll(4) {
+		acquire(pick(w.roll, 1, 1, heavy), low, high)
 	}
 }
 

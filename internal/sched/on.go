@@ -14,7 +14,7 @@ var running atomic.Pointer[Run]
 // Step waits until the scheduler picks this goroutine.
 func Step(label string) {
 	if r := running.Load(); r != nil {
-		r.self().step(label)
+		r.step(label)
 	}
 }
 
@@ -25,7 +25,7 @@ func Select(label string, a, b <-chan struct{}) (_, _ <-chan struct{}) {
 	if r == nil {
 		return a, b
 	}
-	r.self().step(label)
+	r.step(label)
 	switch {
 	case !ready(a) || !ready(b):
 		return a, b

@@ -23,7 +23,8 @@ type Run struct {
 	actors  int
 
 	exploring bool
-	moves     int // steps, other than those of a spin
+	mover     *thread // the one that was last picked, until all are at rest again
+	moves     int     // steps, other than those of a spin
 	trace     []traced
 	ready     []*thread
 	names     []string
@@ -89,6 +90,7 @@ func (r *Run) Settle() error {
 	var last *thread
 	for len(r.trace) < maxSteps {
 		synctest.Wait()
+		r.mover = nil
 		t := r.pickThread(last)
 		if t == nil {
 			return nil
@@ -102,9 +104,35 @@ func (r *Run) Settle() error {
 			synctest.Wait()
 		}
 		t.parked, t.spinning, t.sleep, last = false, false, 0, t
+		r.mover = t
 		t.turn <- struct{}{}
 	}
 	return fmt.Errorf("livelock: still moving after %d steps", maxSteps)
+}
+
+// step parks the calling thread at a mark, unless it is sure to be picked again:
+// in a scene, the one that moves goes on for as long as it can.
+func (r *Run) step(label string) {
+	switch t := r.self(); {
+	case t.prepaid:
+		t.prepaid = false
+	case t == r.mover && !r.exploring && len(r.trace) < maxSteps:
+		r.trace = append(r.trace, traced{t.name, label, false})
+		r.moves++
+	default:
+		t.park(label)
+	}
+}
+
+// Count returns how many of the explored steps so far had that label, and were
+// taken by threads that [Run.Go] started.
+func (r *Run) Count(label string) (steps int) {
+	for _, s := range r.trace {
+		if s.explored && s.label == label && !strings.HasPrefix(s.who, actorName) {
+			steps++
+		}
+	}
+	return steps
 }
 
 // pickThread offers the last thread first, if it can go on. Any other choice is

@@ -10,6 +10,9 @@ import (
 	"unsafe"
 )
 
+// actorName, with a number, names a goroutine that the code under test started.
+const actorName = "actor"
+
 // A thread is a goroutine under the scheduler. Its goroutine writes the fields
 // while it moves, and the scheduler does while all are at rest.
 type thread struct {
@@ -23,14 +26,6 @@ type thread struct {
 	spinning bool
 	spunAt   int           // the run's moves when it began to spin
 	sleep    time.Duration // to put on the clock when it is picked
-}
-
-func (t *thread) step(label string) {
-	if t.prepaid {
-		t.prepaid = false
-		return
-	}
-	t.park(label)
 }
 
 func (t *thread) park(label string) {
@@ -62,7 +57,7 @@ func (r *Run) self() *thread {
 		return t
 	}
 	r.actors++
-	t := r.addThread(fmt.Sprint("actor", r.actors))
+	t := r.addThread(fmt.Sprint(actorName, r.actors))
 	t.adoptGoroutine()
 	return t
 }

@@ -11,6 +11,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/permitgate/permitgate/internal/sched"
+	"github.com/permitgate/permitgate/model"
 )
 
 var (
@@ -29,16 +30,16 @@ func TestMain(m *testing.M) {
 func TestTheGateIsLinearizableUnderEverySchedule(t *testing.T) {
 	var ran, explored, sampled int
 	for _, s := range scenarios() {
+		s.seen = &sightings{outcomes: map[model.Wake]bool{}}
 		s.run(t, func(t *testing.T, trial sched.Trial) error {
-			bound := *preemptions
-			if len(s.callers) > 2 {
-				bound = *ofThree
-			}
-			all, err := sched.Explore(bound, trial)
+			all, err := sched.Explore(s.preemptions(), trial)
 			if err != nil {
 				return err
 			}
-			t.Logf("%s: %d schedules, preemptions up to %d", s.name, all, bound)
+			if missed := s.missed(); len(missed) > 0 {
+				t.Errorf("no schedule shows %q", missed)
+			}
+			t.Logf("%s: %d schedules, preemptions up to %d", s.name, all, s.preemptions())
 			some, err := sched.Sample(*seed, *samples, trial)
 			ran, explored, sampled = ran+1, explored+all, sampled+some
 			return err
@@ -60,6 +61,13 @@ func TestTheGateIsLinearizableInRandomScenarios(t *testing.T) {
 		}
 	}
 	t.Logf("counted %d random schedules of %d random scenarios", sampled, ran)
+}
+
+func (s scenario) preemptions() int {
+	if len(s.callers) > 2 {
+		return *ofThree
+	}
+	return *preemptions
 }
 
 // run searches the scenario's schedules on the real gate, or replays the one on

@@ -5,12 +5,14 @@ package explore
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 
 	"github.com/permitgate/permitgate"
 	"github.com/permitgate/permitgate/internal/sched"
+	"github.com/permitgate/permitgate/model"
 	"github.com/permitgate/permitgate/proptest/internal/call"
 )
 
@@ -142,4 +144,16 @@ func TestAGoroutineLeftBehindIsFound(t *testing.T) {
 		return checkThenTake(g)
 	})
 	mustFind(t, 0, twoTries.trial(t, leaky), "left behind")
+}
+
+func TestAScenarioThatMissesItsRaceIsFound(t *testing.T) {
+	// Here the actor makes the grant, and not a releaser.
+	s := race("", oneWaits, "resize 2").handingOver(1).showing("#2 ok", "#2 queue full")
+	s.seen = &sightings{outcomes: map[model.Wake]bool{}}
+	if _, err := sched.Explore(0, s.trial(t, realGate)); err != nil {
+		t.Fatal(err)
+	}
+	if got := s.missed(); !slices.Equal(got, []string{"#2 queue full", "1 hand-overs from the plan"}) {
+		t.Errorf("got %q", got)
+	}
 }

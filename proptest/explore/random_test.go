@@ -14,23 +14,37 @@ import (
 func randomScenario(seed uint64, n int) scenario {
 	random := rand.New(rand.NewPCG(seed, uint64(n)))
 	pick := func(from ...string) string { return from[random.IntN(len(from))] }
-	capacity, ids := 1+random.IntN(3), 0
+	capacity, ids, ranked := 1+random.IntN(3), 0, random.IntN(2) == 0
 	open := func(verb string) string {
 		ids++
-		return fmt.Sprintf("%s #%d %d", verb, ids, 1+random.IntN(capacity))
+		text := fmt.Sprintf("%s #%d %d", verb, ids, 1+random.IntN(capacity))
+		if verb == "acquire" && ranked {
+			text += pick("", " p=1", " p=-1")
+		}
+		return text
 	}
 
 	s := scenario{name: strconv.Itoa(n), callers: make([]string, 2+random.IntN(3))}
 	s.scene = fmt.Sprint("new ", capacity, pick("", " bypass=0", " bypass=1"), pick("", "", " queue=2"), pick("", "", " wait=1"), pick("", "", "", " tokens=1"))
+	switch random.IntN(4) {
+	case 0:
+		s.scene += " weight=3"
+	case 1:
+		// A waiter that can never fit keeps the queue standing, until about the switch or the end of the grace.
+		rounds := []int{8, 9, 9, 10, 10, 63}[random.IntN(6)]
+		s.scene += fmt.Sprint(" weight=4 shed; acquire #63 4 p=-1; churn ", rounds*capacity+random.IntN(capacity))
+	}
 	for range random.IntN(6) {
 		s.scene += ";" + open("acquire")
 	}
+	s.scene += pick("", replan, "; cancel #63")
 	for c := range s.callers {
 		var calls []string
 		for range 1 + random.IntN(3) {
 			text := pick("acquire", "acquire", "try", "release", "release", "release", "cancel", "cancel", "cancel", "snapshot", "control", "control")
 			if text == "control" {
-				text = pick("sleep 1", "sleep 1", "drain", "drain", "release-units 1", "refill 1", "reset", "reset-available 1", "resize 0", "resize 1", "resize 3", "close")
+				text = pick("sleep 1", "sleep 1", "drain", "drain", "release-units 1", "refill 1", "reset", "reset-available 1", "resize 0", "resize 1", "resize 3", "close",
+					"resize-queue 1", "resize-queue 3", "backlog", "screen 1")
 			}
 			switch text {
 			case "acquire", "try":

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/permitgate/permitgate/internal/sched"
+	"github.com/permitgate/permitgate/model"
 	"github.com/permitgate/permitgate/proptest/internal/call"
 	"github.com/permitgate/permitgate/proptest/internal/history"
 )
@@ -21,9 +22,46 @@ type scenario struct {
 	name    string
 	scene   string   // a configuration, then calls that each come to rest in turn
 	callers []string // these race, as threads A, B and C, with those of the scene that still wait
+
+	// A scenario that misses its race would pass without a word, so it says what
+	// some of its schedules must bring about.
+	outcomes  []string // such as "#2 queue full", by the end of the race
+	handOvers int      // grants that releasers make from the plan, in one schedule
+
+	seen   *sightings   // if not nil, gains what the schedules bring about
+	around func(func()) // if not nil, is called to run each race
 }
 
-func race(name, scene string, callers ...string) scenario { return scenario{name, scene, callers} }
+type sightings struct {
+	outcomes  map[model.Wake]bool
+	handOvers int
+}
+
+func race(name, scene string, callers ...string) scenario {
+	return scenario{name: name, scene: scene, callers: callers}
+}
+
+func (s scenario) showing(outcomes ...string) scenario {
+	s.outcomes = outcomes
+	return s
+}
+
+func (s scenario) handingOver(times int) scenario {
+	s.handOvers = times
+	return s
+}
+
+// missed lists what the scenario is about and none of its schedules has shown.
+func (s scenario) missed() []string {
+	missed := slices.Clone(s.outcomes)
+	for seen := range s.seen.outcomes {
+		missed = slices.DeleteFunc(missed, func(o string) bool { return o == fmt.Sprintf("#%d %v", seen.ID, seen.Result) })
+	}
+	if s.seen.handOvers < s.handOvers {
+		missed = append(missed, fmt.Sprint(s.handOvers, " hand-overs from the plan"))
+	}
+	return missed
+}
 
 // A stage is a scenario, parsed.
 type stage struct {
@@ -73,7 +111,12 @@ func (s scenario) trial(t *testing.T, newGate func(call.Config) call.Gate) sched
 		var rec *history.Recorder
 		err := call.InBubble(t, func() error {
 			rec = history.NewRecorder(st.config, newGate(st.config), st.all)
-			err := within(func(run *sched.Run) error { return st.perform(run, rec) })
+			err := within(func(run *sched.Run) error {
+				if err := st.set(run, rec); err != nil {
+					return err
+				}
+				return s.interleave(run, rec)
+			})
 			if err == nil {
 				err = clearStage(rec)
 			}
@@ -91,7 +134,8 @@ func (s scenario) trial(t *testing.T, newGate func(call.Config) call.Gate) sched
 	}
 }
 
-func (st stage) perform(run *sched.Run, rec *history.Recorder) error {
+// set plays the scene, and brings the callers to their first calls.
+func (st stage) set(run *sched.Run, rec *history.Recorder) error {
 	clients := 0
 	start := func(name string, ops ...call.Op) {
 		clients++
@@ -121,7 +165,20 @@ func (st stage) perform(run *sched.Run, rec *history.Recorder) error {
 	for i, ops := range st.callers {
 		start(string(rune('A'+i)), ops...)
 	}
-	return run.Interleave()
+	return nil
+}
+
+func (s scenario) interleave(run *sched.Run, rec *history.Recorder) (err error) {
+	if s.around != nil {
+		s.around(func() { err = run.Interleave() })
+	} else {
+		err = run.Interleave()
+	}
+	if s.seen != nil {
+		s.seen.handOvers = max(s.seen.handOvers, run.Count("wake"))
+		rec.Returned(func(id model.ID, result model.Result) { s.seen.outcomes[model.Wake{ID: id, Result: result}] = true })
+	}
+	return err
 }
 
 // clearStage lets the holders go, and then any who still wait, with a look at

@@ -111,6 +111,8 @@ func (d *Driver) Do(op Op) (reply Reply) {
 		err = g.Resize(op.N)
 	case ResizeQueue:
 		err = g.ResizeQueue(int(op.N))
+	case Screen:
+		err = g.Screen(request(op.Priority, op.N))
 	case Close:
 		g.Close()
 	case Cancel:

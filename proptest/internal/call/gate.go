@@ -22,6 +22,7 @@ type Gate struct {
 	Enter          func(ctx context.Context, r permitgate.Request) (release func(), err error)
 	ResizeQueue    func(waiters int) error
 	Backlog        func() (units, heaviest int64)
+	Screen         func(r permitgate.Request) error
 }
 
 // Has reports whether the gate can take calls of that kind.
@@ -45,6 +46,8 @@ func (g *Gate) Has(v Verb) bool {
 		return g.ResizeQueue != nil
 	case Backlog:
 		return g.Backlog != nil
+	case Screen:
+		return g.Screen != nil
 	case Close:
 		return g.Close != nil
 	case Drain:
@@ -61,7 +64,11 @@ func (g *Gate) AcquireAt(ctx context.Context, priority int8, weight int64) (rele
 	if priority == 0 || weight == 0 {
 		return g.Acquire(ctx, weight)
 	}
-	return g.Enter(ctx, permitgate.Request{Weight: weight, Priority: permitgate.Priority(priority)})
+	return g.Enter(ctx, request(priority, weight))
+}
+
+func request(priority int8, weight int64) permitgate.Request {
+	return permitgate.Request{Weight: weight, Priority: permitgate.Priority(priority)}
 }
 
 // New makes this library's gate, with only the options that differ from the
@@ -112,7 +119,7 @@ func Adapt(g *permitgate.Gate) Gate {
 			return g.Reset(permitgate.WithReason(reason), permitgate.WithAvailable(units))
 		},
 		Release: g.Release, Refill: g.Refill, Resize: g.Resize, Close: g.Close, Drain: g.Drain, Snapshot: g.Snapshot,
-		ResizeQueue: g.ResizeQueue, Backlog: g.Backlog,
+		ResizeQueue: g.ResizeQueue, Backlog: g.Backlog, Screen: g.Screen,
 	}
 }
 

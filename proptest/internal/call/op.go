@@ -3,6 +3,7 @@
 package call
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strconv"
@@ -32,6 +33,7 @@ const (
 	Drain          Verb = "drain"
 	Snapshot       Verb = "snapshot"
 	Backlog        Verb = "backlog"
+	Screen         Verb = "screen"
 	Churn          Verb = "churn"
 	Cancel         Verb = "cancel"
 	Sleep          Verb = "sleep"
@@ -41,7 +43,7 @@ var operands = map[Verb]struct{ id, n bool }{
 	Acquire: {true, true}, Try: {true, true},
 	Release: {id: true}, Drain: {id: true}, Cancel: {id: true},
 	ReleaseUnits: {n: true}, Refill: {n: true}, ResetAvailable: {n: true}, Resize: {n: true}, Sleep: {n: true},
-	ResizeQueue: {n: true}, Churn: {n: true},
+	ResizeQueue: {n: true}, Churn: {n: true}, Screen: {n: true},
 	Reset: {}, Close: {}, Snapshot: {}, Backlog: {},
 }
 
@@ -50,7 +52,7 @@ type Op struct {
 	Verb     Verb
 	ID       model.ID // of this acquire, try or drain; or of the one to release or cancel
 	N        int64    // units, waiters, tries, or milliseconds to sleep
-	Priority int8     // of an acquire
+	Priority int8     // of an acquire or a screen
 	Dead     bool     // its context has already ended
 	Endless  bool     // its context cannot end
 	Hurry    bool     // the next call follows before the gate has come to rest
@@ -58,6 +60,9 @@ type Op struct {
 
 // MayWait reports whether the rules ever let the call block.
 func (op Op) MayWait() bool { return op.Verb == Acquire || op.Verb == Drain }
+
+// Ranked reports whether the call has a priority.
+func (op Op) Ranked() bool { return op.Verb == Acquire || op.Verb == Screen }
 
 // Opens reports whether the call brings in a new ID.
 func (op Op) Opens() bool { return op.MayWait() || op.Verb == Try }
@@ -73,7 +78,7 @@ func (op Op) String() string {
 	if operands[op.Verb].n {
 		text += " " + strconv.FormatInt(op.N, 10)
 	}
-	if op.Verb == Acquire && op.Priority != 0 {
+	if op.Ranked() && op.Priority != 0 {
 		text += " p=" + strconv.Itoa(int(op.Priority))
 	}
 	if op.Dead {
@@ -119,6 +124,9 @@ func Parse(text string) (Op, error) {
 	return op, nil
 }
 
+// spareID is for calls on the model that a transcript does not number.
+const spareID = math.MinInt
+
 // Apply makes the call on the model.
 func (op Op) Apply(g model.Gate) (model.Gate, model.Outcome) {
 	switch op.Verb {
@@ -148,6 +156,10 @@ func (op Op) Apply(g model.Gate) (model.Gate, model.Outcome) {
 		return g.Cancel(op.ID)
 	case Sleep:
 		return g.Sleep(op.Duration())
+	case Screen:
+		if _, out := g.AcquireAt(op.Priority, spareID, cmp.Or(op.N, 1), false); out.Result != model.Waiting {
+			return g, model.Outcome{Result: out.Result}
+		}
 	case Churn:
 		return churn(g, op.N)
 	}
@@ -156,11 +168,10 @@ func (op Op) Apply(g model.Gate) (model.Gate, model.Outcome) {
 
 // churn reports the tries that were admitted as the units freed.
 func churn(g model.Gate, tries int64) (_ model.Gate, all model.Outcome) {
-	const id = math.MinInt // no transcript has a use for it
 	for range tries {
 		var tried, released model.Outcome
-		if g, tried = g.TryAcquire(id, 1); tried.Result == model.OK {
-			g, released = g.ReleasePermit(id)
+		if g, tried = g.TryAcquire(spareID, 1); tried.Result == model.OK {
+			g, released = g.ReleasePermit(spareID)
 			all.Freed++
 			all.Woken = append(append(all.Woken, tried.Woken...), released.Woken...)
 		}

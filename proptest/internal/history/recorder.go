@@ -116,6 +116,17 @@ func (r *Recorder) Rest() (blocked []call.Op, err error) {
 	return blocked, nil
 }
 
+// Returned calls f for each acquire, try and drain that has returned.
+func (r *Recorder) Returned(f func(model.ID, model.Result)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, e := range r.events {
+		if e.Opens() && e.end != 0 {
+			f(e.ID, e.reply.Result)
+		}
+	}
+}
+
 // The methods below are for when every call has returned.
 
 // Calls returns how many calls were made, and how many of them began while one
