@@ -109,6 +109,10 @@ func runClients(rec *history.Recorder, clients [][]call.Op, roll dice) error {
 		if rec.Gate.Has(call.Snapshot) {
 			rec.Do(0, call.Op{Verb: call.Snapshot})
 		}
+		// Not always, as it has the engine make a fresh plan.
+		if rec.Gate.Has(call.Backlog) && len(blocked) > 1 && roll.oneIn(3) {
+			rec.Do(0, call.Op{Verb: call.Backlog})
+		}
 		holders, sleepers := rec.Holders(), int(sleeping.Load())
 		if len(holders)+len(blocked)+sleepers == 0 {
 			return nil

@@ -28,12 +28,15 @@ func (k *kit) plan(roll dice) plan {
 	var scene []call.Op
 	if config.Shedding && k.has(call.Acquire) {
 		scene = k.standingQueue(roll, config, priorities)
-	} else if k.has(call.Acquire) && size > 1 && unit == 1 && k.Weights && roll.oneIn(4) {
-		scene = jam(config.Capacity, slices.Min(priorities))
+	} else if k.has(call.Acquire) && size > 2 && unit == 1 && k.Weights && roll.oneIn(2) {
+		scene = jam(roll, config.Capacity, priorities)
 	}
 	verbs := []call.Verb{call.Acquire, call.Acquire, call.Acquire, call.Acquire, call.Try, call.Try, call.Cancel, call.Cancel, call.Snapshot}
 	if config.MaxWait > 0 {
 		verbs = append(verbs, call.Sleep, call.Sleep)
+	}
+	if config.MaxWeight > 0 {
+		verbs = append(verbs, call.Resize)
 	}
 	// A few of the rarer calls in each history: with all of them, few would wait.
 	for _, v := range []call.Verb{call.ReleaseUnits, call.Refill, call.Reset, call.ResetAvailable, call.Resize, call.Drain, call.Close, call.ResizeQueue, call.Backlog, call.Screen} {
@@ -97,11 +100,17 @@ func (k *kit) plan(roll dice) plan {
 	return plan{config, scene, clients}
 }
 
-// jam returns calls that leave units free behind a heavy waiter, and light
-// callers that use up its passes.
-func jam(capacity int64, priority int8) (ops []call.Op) {
-	for i, weight := range []int64{1, capacity, 1, 1} {
-		ops = append(ops, call.Op{Verb: call.Acquire, ID: model.ID(i + 1), N: weight, Priority: priority})
+// jam returns calls that leave units free behind a heavy waiter, with light
+// callers that use up its passes and heavy ones that may take its place.
+func jam(roll dice, capacity int64, priorities []int8) (ops []call.Op) {
+	acquire := func(weight int64, priority int8) {
+		ops = append(ops, call.Op{Verb: call.Acquire, ID: model.ID(len(ops) + 1), N: weight, Priority: priority})
+	}
+	for _, weight := range []int64{1, capacity, 1, 1} {
+		acquire(weight, slices.Min(priorities))
+	}
+	for range roll(3) {
+		acquire(pick(roll, capacity, capacity, 1), pick(roll, priorities...))
 	}
 	return ops
 }
@@ -120,7 +129,7 @@ func (k *kit) standingQueue(roll dice, config call.Config, priorities []int8) []
 	if k.Weights && k.has(call.Churn) && 1 < config.Capacity && config.Capacity < 10 && roll.oneIn(2) {
 		acquire(1, 0)
 		acquire(config.Capacity, slices.Min(priorities))
-		s.add(call.Op{Verb: call.Churn, N: config.Capacity * pick[int64](roll, 9, 10, 10, 63)})
+		s.add(call.Op{Verb: call.Churn, N: config.Capacity*pick[int64](roll, 10, 10, 11, 64, 64) - roll.upTo(2)})
 		return s.ops()
 	}
 	acquire(config.Capacity, 0)

@@ -193,16 +193,17 @@ func lawProperties() []lawProperty {
 	return properties
 }
 
-func checkLaw(p gopter.Prop, seed uint64, runs int) *gopter.TestResult {
+func checkLaw(p gopter.Prop, seed uint64, runs, shrinks int) *gopter.TestResult {
 	parameters := gopter.DefaultTestParametersWithSeed(int64(seed))
 	parameters.MinSuccessfulTests, parameters.MinSize, parameters.MaxSize = runs, 20, 120
+	parameters.MaxShrinkCount = shrinks
 	return p.Check(parameters)
 }
 
 func TestTheModelObeysEveryLaw(t *testing.T) {
 	soak(t, "SOAK_LAWS", "runs of the laws", func(seed uint64) (runs int, _ error) {
 		for _, l := range lawProperties() {
-			result := checkLaw(l.of(theModel), seed, 120)
+			result := checkLaw(l.of(theModel), seed, 120, 1000)
 			if runs += result.Succeeded; !result.Passed() {
 				var report strings.Builder
 				gopter.NewFormatedReporter(false, 120, &report).ReportTestResult(l.name, result)
@@ -217,7 +218,7 @@ func TestEachLawRejectsItsFaults(t *testing.T) {
 	for _, l := range lawProperties() {
 		for _, f := range l.brokenBy {
 			faulty := func(c call.Config) machine { return newLedger(c, f) }
-			if result := checkLaw(l.of(faulty), 1, 5000); result.Status != gopter.TestFailed {
+			if result := checkLaw(l.of(faulty), 1, 5000, 0); result.Status != gopter.TestFailed {
 				t.Errorf("%q did not notice that %s: %v %v", l.name, f, result.Status, result.Error)
 			}
 		}
@@ -227,7 +228,7 @@ func TestEachLawRejectsItsFaults(t *testing.T) {
 // So each rejection above is the fault's doing.
 func TestTheFaultyLedgerObeysEveryLawWithoutItsFault(t *testing.T) {
 	for _, l := range lawProperties() {
-		if result := checkLaw(l.of(func(c call.Config) machine { return newLedger(c, noFault) }), 1, 40); !result.Passed() {
+		if result := checkLaw(l.of(func(c call.Config) machine { return newLedger(c, noFault) }), 1, 40, 1000); !result.Passed() {
 			t.Errorf("%q: %v %v", l.name, result.Labels, result.Error)
 		}
 	}
