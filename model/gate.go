@@ -122,7 +122,7 @@ func (g Gate) Acquire(id ID, weight int64, contextDone bool) (Gate, Outcome) {
 	return g.AcquireAt(0, id, weight, contextDone)
 }
 
-// AcquireAt admits, refuses or queues a caller of that priority (rule 4).
+// AcquireAt admits, refuses or queues a caller of that priority (rules 4 and 17).
 // contextDone says whether its context has already ended. Its coming can end
 // the waits of others, and even its own: a Waiting call may be among the woken.
 //
@@ -225,7 +225,7 @@ func (g Gate) ResetAvailable(units int64) (Gate, Outcome) {
 	return g.Reset()
 }
 
-// Resize changes the capacity, and revokes nothing (rule 11).
+// Resize changes the capacity, and revokes nothing (rules 11 and 19).
 func (g Gate) Resize(capacity int64) (Gate, Outcome) {
 	switch {
 	case capacity < 0:
@@ -244,7 +244,7 @@ func (g Gate) Resize(capacity int64) (Gate, Outcome) {
 	return g.dismiss(TooHeavy, func(w claim) bool { return w.weight > capacity })
 }
 
-// ResizeQueue changes the bound on waiters, and puts nobody out.
+// ResizeQueue changes the bound on waiters, and puts nobody out (rule 19).
 func (g Gate) ResizeQueue(waiters int) (Gate, Outcome) {
 	switch {
 	case waiters < 0:

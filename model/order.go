@@ -14,7 +14,7 @@ func (g Gate) foremost(chosen func(claim) bool) (best claim, found bool) {
 	return best, found
 }
 
-// hindmost returns the newest waiter of the lowest priority.
+// hindmost returns the newest waiter of the lowest priority (rule 17).
 func (g Gate) hindmost() (last claim, found bool) {
 	for _, w := range g.waiters {
 		if !found || w.priority <= last.priority {

@@ -1,7 +1,8 @@
 package model
 
 // A gate with Config.Shedding tells time in rounds. One ends each time that it
-// has admitted its capacity while callers wait, which is about once a hold.
+// has admitted its capacity while callers wait, which is about once a hold
+// (rule 18).
 const (
 	roundsInOrder = 10 // after this many, the newest go first
 	roundsOfBurst = 64 // after this many, those who came while it served in order are shed

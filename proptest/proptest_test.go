@@ -14,7 +14,12 @@ func TestASubjectThatCannotBeCheckedIsRefused(t *testing.T) {
 	for want, newGate := range map[string]func(Config) (Gate, error){
 		"Subject.New is nil":             nil,
 		"neither Acquire nor TryAcquire": func(Config) (Gate, error) { return Gate{}, nil },
-		"capacity 1: no database":        func(Config) (Gate, error) { return Gate{}, errors.New("no database") },
+		"Enter but not Acquire": func(c Config) (Gate, error) {
+			g, err := realGate.New(c)
+			g.Acquire = nil
+			return g, err
+		},
+		"capacity 1: no database": func(Config) (Gate, error) { return Gate{}, errors.New("no database") },
 	} {
 		if _, err := newKit(t, Subject{New: newGate}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
@@ -32,7 +37,7 @@ func altered(t *testing.T, change func(*Gate)) *kit {
 }
 
 func TestABadTranscriptIsRefusedWithItsLine(t *testing.T) {
-	k := altered(t, func(g *Gate) { g.Resize = nil })
+	k := altered(t, func(g *Gate) { g.Resize, g.Enter = nil, nil })
 	for transcript, want := range map[string]string{
 		"// nothing":                   "empty",
 		"try #1 1":                     `"try #1 1" does not start with "new"`,
@@ -42,6 +47,10 @@ func TestABadTranscriptIsRefusedWithItsLine(t *testing.T) {
 		"new 1\njump":                  `"jump" is not a call`,
 		"new 1\nacquire #1":            `"acquire #1" is not a call`,
 		"new 1\nacquire #1 two":        `"acquire #1 two" is not a call`,
+		"new 1\nacquire #1 1 p=128":    "is not a call",
+		"new 1\ntry #1 1 p=1":          "is not a call",
+		"new 1\nchurn -1":              "is not between",
+		"new 1\nacquire #1 1 p=1":      "the Gate lacks",
 		"new 1\nresize 2":              "the Gate lacks",
 		"new 1\ntry #1 1\ndrain #1":    "reuses the number",
 		"new 1\nrelease #1":            "no earlier call to release",
@@ -92,4 +101,30 @@ func TestStopEndsAGatesOwnGoroutine(t *testing.T) {
 		go func() { <-stop }()
 		return Gate{Acquire: g.Acquire, Stop: func() { close(stop) }}, err
 	}})
+}
+
+func TestEachFeatureOfTheQueueCanBeSwitchedOnAlone(t *testing.T) {
+	setFlag(t, "rapid.checks", "10")
+	for name, c := range map[string]struct {
+		Subject
+		keep func(to *Gate, from Gate)
+	}{
+		"max weight":   {Subject{Weights: true, MaxWeight: true}, func(to *Gate, from Gate) { to.Resize = from.Resize }},
+		"shedding":     {Subject{Shedding: true}, func(*Gate, Gate) {}},
+		"priorities":   {Subject{}, func(to *Gate, from Gate) { to.Enter = from.Enter }},
+		"resize queue": {Subject{}, func(to *Gate, from Gate) { to.ResizeQueue = from.ResizeQueue }},
+		"backlog":      {Subject{Weights: true}, func(to *Gate, from Gate) { to.Backlog = from.Backlog }},
+		"screen":       {Subject{QueueCapacity: true}, func(to *Gate, from Gate) { to.Screen = from.Screen }},
+	} {
+		c.New = func(config Config) (Gate, error) {
+			if config.MaxWeight != 0 && !c.MaxWeight || config.Shedding && !c.Shedding {
+				return Gate{}, errors.New("asked for an option that is switched off")
+			}
+			whole, err := realGate.New(config)
+			g := Gate{Acquire: whole.Acquire}
+			c.keep(&g, whole)
+			return g, err
+		}
+		t.Run(name, func(t *testing.T) { Check(t, c.Subject) })
+	}
 }

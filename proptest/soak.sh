@@ -25,7 +25,7 @@ echo "To repeat this run: SOAK_SEED=$seed make soak"
 method '1/5 Sequential equivalence' 'EqualsTheModelCallByCall$' ./proptest -rapid.seed="$seed"
 method '2/5 Laws of the model' '^TestTheModelObeysEveryLaw$' ./proptest -rapid.seed="$seed"
 method '3/5 Linearizability' '^TestTheGateIsLinearizable$' ./proptest -rapid.seed="$seed"
-method '4/5 Systematic interleavings' '^TestTheGateIsLinearizable' -tags explore ./proptest/explore \
+method '4/5 Systematic interleavings' '^TestTheGateIsLinearizable|^TestEveryBranch' -tags explore ./proptest/explore \
 	-preemptions="$preemptions" -preemptions3="$preemptions" -samples="$samples" -scenarios="$scenarios" -seed="$seed"
 method '5/5 Hammer, under the race detector' 'UnderTheHammer$' -race ./proptest -rapid.seed="$seed"
 printf '\nAll five passed in %d s with SOAK_SEED=%s\n' "$SECONDS" "$seed"

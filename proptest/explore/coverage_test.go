@@ -13,6 +13,7 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -49,8 +50,13 @@ func rerunInstrumented(t *testing.T, packages ...string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Log(goCommand(t, "test", "-tags=explore", "-vet=off", "-overlay="+o.write("overlay.json", string(index)), "-count=1", "-v",
-		"-run=^"+t.Name()+"$", ".", fmt.Sprint("-seed=", *seed), fmt.Sprint("-samples=", *samples)))
+	out := goCommand(t, "test", "-tags=explore", "-vet=off", "-overlay="+o.write("overlay.json", string(index)), "-count=1", "-v",
+		"-run=^"+t.Name()+"$", ".", fmt.Sprint("-seed=", *seed), fmt.Sprint("-samples=", *samples))
+	counted := regexp.MustCompile(`counted .*`).FindString(out)
+	if counted == "" {
+		t.Fatalf("the test did not run:\n%s", out)
+	}
+	t.Log(counted)
 }
 
 type overlay struct {
