@@ -11,32 +11,24 @@ import (
 
 func init() { register(tracking) }
 
-// tracking sets a tracked call against three stack captures, at the top of a
-// goroutine and about as deep as a handler behind some middleware. A capture
-// costs by the frame, so it matters whether it starts in the gate, as one that
-// sees every admission must, or in the caller.
+// tracking sets a tracked call against three stack captures in the caller's own
+// frame, at the top of a goroutine and about as deep as a handler behind some
+// middleware. A capture costs by the frame, and the gate's two also have to unwind
+// the library's, which weigh most on a shallow stack.
 func tracking() []Workload {
 	return []Workload{trackedAt(0), trackedAt(20)}
 }
 
 func trackedAt(depth int) Workload {
 	longHold := permitgate.WithLongHold(time.Hour, func(permitgate.Holder) {})
-	var kept []uintptr // on the heap, where anything that tracks has to keep it
-	capturing := permitgate.Observer{OnAdmit: func(permitgate.AdmitEvent) {
-		for range 3 {
-			kept = make([]uintptr, 32)
-			expect(runtime.Callers(1, kept) > depth)
-		}
-	}}
 	return Workload{
 		Name: fmt.Sprint("tracked-depth-", depth), Ops: 10_000,
 		Sides: []Side{
 			{"tracking", trackedPairs(depth, permitgate.WithTracking())},
 			{"long-hold", trackedPairs(depth, longHold)},
-			{"3-in-gate", trackedPairs(depth, permitgate.WithObserver(capturing))},
 			{"3-in-caller", threeCaptures(depth)},
 		},
-		Comparisons: []Comparison{{"tracking", "3-in-gate", 1}, {"long-hold", "3-in-gate", 1}, {"tracking", "3-in-caller", 0}},
+		Comparisons: []Comparison{{"tracking", "3-in-caller", 1}, {"long-hold", "3-in-caller", 1}},
 	}
 }
 
@@ -58,7 +50,7 @@ func trackedPairs(depth int, opt permitgate.Option) func(int) Sample {
 
 func threeCaptures(depth int) func(int) Sample {
 	return func(ops int) Sample {
-		var kept []uintptr
+		var kept []uintptr // on the heap, where anything that tracks has to keep it
 		return callers(1, ops, func(_ context.Context, _, ops int) {
 			descend(depth, func() {
 				for range 3 * ops {
