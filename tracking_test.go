@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/telemetry"
 )
 
 // wantHolders checks the weight and age of each, as in "2 for 1s".
@@ -99,6 +100,9 @@ func TestAHoldersStackStartsAtTheCallerInEveryCallShape(t *testing.T) {
 	must(t, g.Do(ctx, check))
 	must(t, g.DoN(ctx, 1, check))
 	must(t, permitgate.Run(ctx, g, permitgate.Request{}, check))
+	observed, err := telemetry.Observe(g, permitgate.Observer{})
+	must(t, err)
+	must(t, permitgate.Run(ctx, observed, permitgate.Request{}, check))
 	wantEqual(t, "permits in the profile", profiled(t, t.Name()), 0)
 }
 
@@ -155,6 +159,20 @@ func TestTrackingChangesNoHoldThatObserversSee(t *testing.T) {
 			defer hold(t, g, 1).Release()
 		}
 		time.Sleep(time.Second)
+	})
+}
+
+func TestAHoldIsNotNegativeAfterItsPermitWasWrittenOff(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newGate(t, 4, permitgate.WithTracking(), permitgate.WithObserver(permitgate.Observer{
+			OnRelease: func(e permitgate.ReleaseEvent) { wantEqual(t, "hold", e.Hold, 0) },
+		}))
+		first, second := hold(t, g, 1), hold(t, g, 1)
+		hold(t, g, 2)
+		g.Release(2) // the third permit's units, which come off the other two
+		second.Release()
+		first.Release()
+		wantHolders(t, g.Holders())
 	})
 }
 

@@ -40,7 +40,7 @@ func (s *stack) String() string {
 
 // limiters are the packages that a stack does not start in, below the root
 // module's path. Middleware is not one: its frame says who holds the permit.
-var limiters = [...]string{".", "/adaptive.", "/backpressure.", "/bulkhead.", "/contrib/etcdgate."}
+var limiters = [...]string{".", "/adaptive.", "/backpressure.", "/bulkhead.", "/contrib/etcdgate.", "/telemetry."}
 
 // verdicts remembers inLimiter's answers, since naming a frame costs more than
 // capturing it.

@@ -138,7 +138,7 @@ func (w *Watcher) Released(c Call, token int64) {
 		admitted = w.tracker.release(token, c.Weight)
 	}
 	if w.onRelease != nil {
-		w.onRelease(c.shown(), Clock()-admitted)
+		w.onRelease(c.shown(), max(0, Clock()-admitted)) // a token can be ahead of the clock
 	}
 }
 
