@@ -5,6 +5,7 @@ import (
 	"context"
 	"math"
 	"math/rand/v2"
+	"runtime"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -44,6 +45,11 @@ func TestTheTotalIsDividedMaxMinFairly(t *testing.T) {
 	} {
 		for timing, jitter := range map[string]float64{"in step": 0, "out of step": 1} {
 			t.Run(name+" "+timing, func(t *testing.T) {
+				if jitter == 0 {
+					// Who is back in the queue before the last of the releases that fall
+					// together is otherwise a race between processors.
+					defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+				}
 				synctest.Test(t, func(t *testing.T) {
 					for i, got := range meanHeld(t, tenants, jitter) {
 						if want := tenants[i].want; math.Abs(got-want) > want/10 {
@@ -116,5 +122,23 @@ func TestUnitsThatAHeavyWaiterCannotUseGoToALightOne(t *testing.T) {
 		first.Release()
 		light.returns(t, nil)
 		heavy.waits(t)
+	})
+}
+
+func TestUnitsAreKeptForAHeavyWaiterOnlyAfter16PassesAndOnlyFromRicherKeys(t *testing.T) {
+	inBubbles(t, bothTables, func(t *testing.T, build maker) {
+		b := build(t, 9, bulkhead.WithTotal(4), bulkhead.WithFairShare(nil))
+		first := hold(t, b, "a", 1)
+		hold(t, b, "a", 2)
+		heavy := start(b, "b", 2)
+		for range 16 {
+			hold(t, b, "a", 1).Release()
+		}
+		wantRefused(t, b, "a", 1, permitgate.ErrUnavailable)
+		hold(t, b, "c", 1).Release()
+		enter(b, "a", 1).returns(t, nil).permit.Release()
+		defer start(b, "a", 1).waits(t).cancel()
+		first.Release()
+		heavy.returns(t, nil)
 	})
 }

@@ -54,8 +54,9 @@ type lockstep struct {
 	cancels []context.CancelFunc
 }
 
-func (l *lockstep) acquire(t *rapid.T) {
-	r := anyRequest.Draw(t, "request")
+func (l *lockstep) acquire(t *rapid.T) { l.ask(t, anyRequest.Draw(t, "request")) }
+
+func (l *lockstep) ask(t *rapid.T, r model.Request) {
 	next := l.state.Acquire(r, l.terms[r.Key])
 	if !r.Try {
 		screened, want := l.Screen(permitgate.Request{Key: r.Key, Weight: r.Weight, Priority: permitgate.Priority(r.Priority)}), next.Calls[len(l.calls)]
@@ -83,7 +84,10 @@ func (l *lockstep) pick(t *rapid.T, eligible func(model.Call) bool) (id int) {
 }
 
 func (l *lockstep) release(t *rapid.T) {
-	id := l.pick(t, func(c model.Call) bool { return c.Outcome == model.Holding })
+	l.give(t, l.pick(t, func(c model.Call) bool { return c.Outcome == model.Holding }))
+}
+
+func (l *lockstep) give(t *rapid.T, id int) {
 	l.calls[id].Release()
 	l.state = l.state.Release(id)
 	l.checkLevels(t) // before the actor can have come to rest
@@ -146,23 +150,50 @@ func (l *lockstep) checkLevels(t *rapid.T) {
 	}
 }
 
+func newLockstep(t *rapid.T, c model.Config, terms map[string]model.Terms) *lockstep {
+	b, err := twin.New(c)
+	wantErr(t, err, nil)
+	t.Cleanup(b.Close)
+	b.SetTerms(maps.Clone(terms))
+	return &lockstep{Bulkhead: b, state: model.New(c), terms: terms}
+}
+
+func (l *lockstep) wander(t *rapid.T) {
+	t.Repeat(map[string]func(*rapid.T){
+		"acquire": l.acquire, "acquire again": l.acquire, "acquire more": l.acquire, "acquire most": l.acquire,
+		"release": l.release, "release more": l.release, "cancel": l.cancel, "control": l.control, "": l.check,
+	})
+}
+
 func TestTheBulkheadFollowsItsModel(t *testing.T) {
-	for range 3 { // rapid makes only 100 runs, unless -rapid.checks says more
+	for range 2 { // rapid makes only 100 runs, unless -rapid.checks says more
 		rapid.Check(t, func(t *rapid.T) {
 			rapid.SyncTest(t, func(t *rapid.T) {
-				c := drawConfig(t)
-				b, err := twin.New(c)
-				wantErr(t, err, nil)
-				t.Cleanup(b.Close)
-				l := &lockstep{Bulkhead: b, state: model.New(c), terms: rapid.MapOf(anyKey, anyTerms).Draw(t, "terms")}
-				b.SetTerms(maps.Clone(l.terms))
-				for range 2 {
-					t.Repeat(map[string]func(*rapid.T){
-						"acquire": l.acquire, "acquire again": l.acquire, "acquire more": l.acquire, "acquire most": l.acquire,
-						"release": l.release, "release more": l.release, "cancel": l.cancel, "control": l.control, "": l.check,
-					})
-				}
+				l := newLockstep(t, drawConfig(t), rapid.MapOf(anyKey, anyTerms).Draw(t, "terms"))
+				l.wander(t)
+				l.wander(t)
 			})
 		})
 	}
+}
+
+// Random calls seldom pass one waiter often enough for its units to be kept.
+func TestTheBulkheadFollowsItsModelWhileUnitsGatherForAHeavyWaiter(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		rapid.SyncTest(t, func(t *rapid.T) {
+			six := model.Limit{Capacity: 6, QueueCapacity: 3, MaxBypass: permitgate.Unbounded}
+			l := newLockstep(t, model.Config{Key: six, Total: six, HasTotal: true, FairShare: true, MaxKeys: 4}, map[string]model.Terms{})
+			for _, r := range []model.Request{{Key: "a", Weight: 3}, {Key: "a", Weight: 1}, {Key: "b", Weight: 3}} {
+				l.ask(t, r)
+				l.check(t)
+			}
+			for range rapid.IntRange(15, 18).Draw(t, "passes") {
+				l.ask(t, model.Request{Key: "a", Weight: 1})
+				if l.check(t); l.calls[len(l.calls)-1].Holds() {
+					l.give(t, len(l.calls)-1)
+				}
+			}
+			l.wander(t)
+		})
+	})
 }

@@ -35,6 +35,7 @@ func limited(total int64, changes ...func(*model.Config)) model.Config {
 }
 
 func oneKey(c *model.Config)   { c.MaxKeys = 1 }
+func twoKeys(c *model.Config)  { c.MaxKeys = 2 }
 func twoUnits(c *model.Config) { c.Key.Capacity = 2 }
 func onePlace(c *model.Config) { c.Key.QueueCapacity, c.Total.QueueCapacity = 1, 1 }
 func fairly(c *model.Config)   { c.FairShare = true }
@@ -55,7 +56,7 @@ var scenarios = []scenario{
 	scene("an acquire against its key's eviction", limited(0), held, "release #1; try #3 a", "acquire #2 a"),
 	scene("an eviction against a key that takes over the partition", limited(2), held, "release #1; try #3 d", "acquire #2 a; look a"),
 	scene("an acquire against the actor's eviction", limited(0), atKey, "cancel #2; release #1", "acquire #3 a; look a"),
-	scene("a new key after a release that is on its way", limited(0, oneKey), atKey, "release #1; cancel #2; await #2; release #2; try #3 b"),
+	scene("a new key after a release that is on its way", limited(1, twoKeys), atTotal, "release #1; acquire #3 c"),
 
 	scene("an acquire against a release at the total", limited(1), held, "release #1", "acquire #2 b"),
 	scene("a try after a release that is on its way", limited(2), twoHolds+"; acquire #3 c", "release #1; release #2; try #4 b; look a"),
@@ -89,6 +90,7 @@ var scenarios = []scenario{
 	scene("a try against a shrink", limited(0, twoUnits), held, "try #2 a", "resize 1; look a"),
 	scene("a try against a shrink and a release", limited(1), held, "try #2 b", "resize 0; release #1"),
 	scene("two keys see one resize", limited(0, twoUnits), "try #1 a 2; acquire #2 a", "resize 3", "look a; look b"),
+	scene("two refusals see one resize", limited(0, twoUnits), "try #1 a 2; acquire #2 a", "resize 1", "try #3 b 2; try #4 a 2"),
 	scene("an acquire against the total's growth", limited(1), held, "acquire #2 b", "total 2"),
 	scene("a try against the total's shrink", limited(2), held, "try #2 b", "total 1; release #1; try #3 c"),
 	scene("a heavy acquire against the total's shrink", limited(2, twoUnits), held, "acquire #2 a 2", "total 1"),
