@@ -280,7 +280,7 @@ func TestEveryPriorityGetsItsWholeMaxWaitAndNoMore(t *testing.T) {
 		for i, w := range waiters {
 			time.Sleep(time.Until(start.Add(maxWait + time.Duration(i)*time.Second - 1)))
 			w.waits(t)
-			time.Sleep(1)
+			time.Sleep(time.Nanosecond)
 			w.fails(t, permitgate.ErrWaitTimeout)
 		}
 		wantCounts(t, g, counts{active: 1})

@@ -144,7 +144,7 @@ func TestMaxWaitHoldsExactlyDuringSheddingAndCanBeToldFromIt(t *testing.T) {
 		newer := enqueue(t, g, 1)
 		time.Sleep(time.Minute - time.Second - 1)
 		older.waits(t)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		older.fails(t, permitgate.ErrWaitTimeout)
 		wantEqual(t, "matches ErrShed", errors.Is(older.err, permitgate.ErrShed), false)
 		wantServedInTurn(t, g, newer)
