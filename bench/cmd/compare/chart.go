@@ -27,10 +27,13 @@ type pointsWithSpread struct {
 	plotter.XErrors
 }
 
-// drawChart plots the gate's ratio to each peer, one row per workload. The
-// scale is logarithmic so that a loss looks as large as the same gain.
+// drawChart plots the gate's ratio to each peer, one row per workload, for
+// the side that it compares first. The scale is logarithmic so that a loss looks
+// as large as the same gain.
 func drawChart(results []result, path string) error {
-	results = slices.DeleteFunc(slices.Clone(results), func(r result) bool { return r.samples[workload.XSync] == nil })
+	results = slices.DeleteFunc(slices.Clone(results), func(r result) bool {
+		return r.samples[workload.XSync] == nil || len(r.Comparisons) == 0
+	})
 	if len(results) == 0 {
 		return fmt.Errorf("nothing to draw in %s: no workload that ran has a peer", path)
 	}
@@ -74,7 +77,7 @@ func drawChart(results []result, path string) error {
 		p.Add(bars, dots)
 		p.Legend.Add(peer.label, dots)
 	}
-	return p.Save(7.5*vg.Inch, 5.5*vg.Inch, path)
+	return p.Save(7.5*vg.Inch, vg.Length(1+0.3*float64(len(results)))*vg.Inch, path)
 }
 
 func ratiosTo(peer string, results []result, offset float64) (points pointsWithSpread) {
@@ -82,7 +85,7 @@ func ratiosTo(peer string, results []result, offset float64) (points pointsWithS
 		if r.samples[peer] == nil {
 			continue
 		}
-		ratio := r.ratio(workload.Comparison{Ours: workload.Gate, Peer: peer})
+		ratio := r.ratio(workload.Comparison{Ours: r.Comparisons[0].Ours, Peer: peer})
 		points.XYs = append(points.XYs, plotter.XY{X: ratio.median, Y: float64(row) + offset})
 		points.XErrors = append(points.XErrors, struct{ Low, High float64 }{ratio.median - ratio.low, ratio.high - ratio.median})
 	}

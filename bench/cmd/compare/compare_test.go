@@ -77,6 +77,19 @@ func TestTheChartNamesTheWorkloads(t *testing.T) {
 	}
 }
 
+func TestEveryWorkloadCanBeCharted(t *testing.T) {
+	var results []result
+	for _, w := range workload.All() {
+		for i := range w.Sides {
+			w.Sides[i].Run = func(int) workload.Sample { return workload.Sample{NsPerOp: float64(1 + i)} }
+		}
+		results = append(results, measure(withEarlier(w, "", nil), 1, time.Hour, io.Discard))
+	}
+	if err := drawChart(results, filepath.Join(t.TempDir(), "chart.svg")); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestBadFlagsAreNamed(t *testing.T) {
 	for want, err := range map[string]error{
 		"-rounds must be at least 1, got 0": run(settings{}),
