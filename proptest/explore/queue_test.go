@@ -46,11 +46,13 @@ var shedding = []scenario{
 	race("the switch against a higher priority and a planned hand-over", twoBeforeIt, "release #1; release #2", "acquire #5 1 p=1").
 		showing("#3 ok", "#5 ok").handingOver(1),
 	race("the queue empties before the switch against a join", "new 1"+standing+"7; try #1 1; acquire #2 1; cancel #9",
-		"release #1; release #2", "acquire #3 1; release #3").handingOver(1),
+		"release #1", "acquire #3 1").then("acquire #4 1; acquire #5 1").handingOver(1),
 	race("shedding a latecomer against its abort", "new 1"+standing+"10; acquire #2 2; churn 5", "try #3 1", "cancel #2").showing("#2 shed", "#2 context done"),
 	race("shedding the burst against a resize that would serve it", "new 1"+standing+"63", "try #3 1", "resize 10").showing("#9 shed", "#9 ok"),
 	race("a heavy first waiter gathers units against the newest", "new 2 bypass=0"+standing+"18; try #1 1; try #4 1; acquire #2 2", "release #1", "acquire #3 1").
 		showing("#3 ok"),
+	race("a unit is freed just after the newest has taken the first place", "new 2 bypass=0"+standing+"18; try #1 1; try #4 1; acquire #2 2",
+		"snapshot; release #1", "acquire #3 2"),
 	race("the newest that fits passes a heavy first waiter", "new 3"+standing+"27; try #1 2; try #4 1; acquire #2 1; acquire #3 2; acquire #5 3", "release #1", "cancel #3").
 		showing("#2 ok", "#3 ok"),
 }

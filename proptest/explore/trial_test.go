@@ -22,6 +22,7 @@ type scenario struct {
 	name    string
 	scene   string   // a configuration, then calls that each come to rest in turn
 	callers []string // these race, as threads A, B and C, with those of the scene that still wait
+	sequel  string   // calls that each come to rest after the race, to bring out a state that it has left
 
 	// A scenario that misses its race would pass without a word, so it says what
 	// some of its schedules must bring about.
@@ -39,6 +40,11 @@ type sightings struct {
 
 func race(name, scene string, callers ...string) scenario {
 	return scenario{name: name, scene: scene, callers: callers}
+}
+
+func (s scenario) then(sequel string) scenario {
+	s.sequel = sequel
+	return s
 }
 
 func (s scenario) showing(outcomes ...string) scenario {
@@ -68,6 +74,7 @@ type stage struct {
 	config  call.Config
 	scene   []call.Op
 	callers [][]call.Op
+	sequel  []call.Op
 	all     []call.Op
 }
 
@@ -88,7 +95,7 @@ func (s scenario) parse(t *testing.T) (st stage) {
 		st.all = append(st.all, ops...)
 		return ops
 	}
-	st.scene = parse(scene)
+	st.scene, st.sequel = parse(scene), parse(s.sequel)
 	for _, text := range s.callers {
 		st.callers = append(st.callers, parse(text))
 	}
@@ -111,12 +118,7 @@ func (s scenario) trial(t *testing.T, newGate func(call.Config) call.Gate) sched
 		var rec *history.Recorder
 		err := call.InBubble(t, func() error {
 			rec = history.NewRecorder(st.config, newGate(st.config), st.all)
-			err := within(func(run *sched.Run) error {
-				if err := st.set(run, rec); err != nil {
-					return err
-				}
-				return s.interleave(run, rec)
-			})
+			err := within(func(run *sched.Run) error { return s.perform(st, &cast{run: run, rec: rec}) })
 			if err == nil {
 				err = clearStage(rec)
 			}
@@ -134,36 +136,52 @@ func (s scenario) trial(t *testing.T, newGate func(call.Config) call.Gate) sched
 	}
 }
 
-// set plays the scene, and brings the callers to their first calls.
-func (st stage) set(run *sched.Run, rec *history.Recorder) error {
-	clients := 0
-	start := func(name string, ops ...call.Op) {
-		clients++
-		client := clients
-		run.Go(name, func() {
-			for _, op := range ops {
-				if op.Verb == call.Sleep {
-					run.Sleep(time.Duration(op.N) * time.Millisecond)
-					continue
-				}
-				run.Begin(string(op.Verb))
-				rec.Do(client, op)
-			}
-		})
+func (s scenario) perform(st stage, c *cast) error {
+	if err := c.inTurn(st.scene); err != nil {
+		return err
 	}
+	for i, ops := range st.callers {
+		c.start(string(rune('A'+i)), ops...)
+	}
+	if err := s.interleave(c.run, c.rec); err != nil {
+		return err
+	}
+	return c.inTurn(st.sequel)
+}
 
-	for _, op := range st.scene {
-		start("#"+strconv.Itoa(int(op.ID)), op)
-		if err := run.Settle(); err != nil {
+// A cast starts the threads of one run.
+type cast struct {
+	run     *sched.Run
+	rec     *history.Recorder
+	clients int
+}
+
+func (c *cast) start(name string, ops ...call.Op) {
+	c.clients++
+	client := c.clients
+	c.run.Go(name, func() {
+		for _, op := range ops {
+			if op.Verb == call.Sleep {
+				c.run.Sleep(op.Duration())
+				continue
+			}
+			c.run.Begin(string(op.Verb))
+			c.rec.Do(client, op)
+		}
+	})
+}
+
+// inTurn lets each call come to rest before the next.
+func (c *cast) inTurn(ops []call.Op) error {
+	for _, op := range ops {
+		c.start("#"+strconv.Itoa(int(op.ID)), op)
+		if err := c.run.Settle(); err != nil {
 			return err
 		}
 		// Or the judge could have a waiter of the scene arrive after the callers.
-		if _, err := rec.Rest(); err != nil {
+		if _, err := c.rec.Rest(); err != nil {
 			return err
 		}
-	}
-	for i, ops := range st.callers {
-		start(string(rune('A'+i)), ops...)
 	}
 	return nil
 }
