@@ -18,6 +18,9 @@ func (g *Gate) Release(units int64) (freed int64) {
 		return 0
 	}
 	g.watcher.ReleasingBare(units)
+	if g.engine.FastRelease(units) {
+		return units
+	}
 	return g.engine.ReleaseBare(units)
 }
 

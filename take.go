@@ -18,7 +18,7 @@ func (g *Gate) take(ctx context.Context, r Request) (token int64, err error) {
 		if g.watcher == nil {
 			return 0, nil
 		}
-		return g.report(r, 0, nil), nil
+		return g.watcher.Admitted(r.call(), 0, func() { g.engine.Release(r.Weight) }), nil
 	}
 	start := g.watcher.Now()
 	if r.Weight < 1 {

@@ -22,7 +22,7 @@ type actor struct {
 	slots  int // what the queue took up when the last epoch was made
 }
 
-// run works in rounds until nobody waits and no message is on its way.
+// run works in turns until nobody waits and no message is on its way.
 func (a *actor) run() {
 	// Or profiles would charge the gate's work to whoever started it.
 	pprof.SetGoroutineLabels(context.Background())

@@ -9,6 +9,10 @@ import (
 // errOverRelease stays inside the package.
 var errOverRelease = errors.New("released more than held")
 
+// errGaveUp answers a caller whose context has ended. That caller returns the
+// context's error instead.
+var errGaveUp = refusal.ErrWaitTimeout
+
 // A backlog is the reply to weigh. It travels as the request's error, as a field
 // for it would make every waiter larger.
 type backlog struct{ units, heaviest int64 }
@@ -59,10 +63,9 @@ func (a *actor) answer(r *request) (err error) {
 	return err
 }
 
-// abort takes a waiter or a drain out of its queue; its caller will return the
-// context's error in place of this one. If it is in neither queue, it has its
-// reply already, or the abort has overtaken it and apply will see the mark.
+// abort takes a waiter or a drain out of its queue. If it is in neither, it has
+// its reply already, or the abort has overtaken it and apply will see the mark.
 func (a *actor) abort(r *request) {
 	r.Call.aborted = true
-	a.ledger.Leave(r, refusal.ErrWaitTimeout)
+	a.ledger.Leave(r, errGaveUp)
 }

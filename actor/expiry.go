@@ -18,7 +18,7 @@ func (a *actor) sweep() {
 		if !signalled(oldest.Call.done) {
 			return
 		}
-		a.ledger.Leave(oldest, refusal.ErrWaitTimeout)
+		a.ledger.Leave(oldest, errGaveUp)
 	}
 }
 

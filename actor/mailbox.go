@@ -13,7 +13,7 @@ import (
 	"github.com/permitgate/permitgate/internal/sched"
 )
 
-// batchSize bounds the messages of each kind in one round of the actor, so that
+// batchSize bounds the messages of each kind in one turn of the actor, so that
 // a flood of one kind holds up neither the other nor the next epoch.
 const batchSize = 64
 

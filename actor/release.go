@@ -17,7 +17,7 @@ func (e *Engine) Release(units int64) (ok bool) {
 	return ok
 }
 
-// ReleaseBare returns held units, then withheld ones.
+// ReleaseBare returns held units, then withheld ones, after FastRelease has failed.
 func (e *Engine) ReleaseBare(units int64) (freed int64) {
 	freed, _ = e.giveBack(releaseBare, units)
 	return freed
@@ -32,7 +32,7 @@ func (e *Engine) giveBack(k kind, units int64) (freed int64, ok bool) {
 		next, encoded := ep.encode(to)
 
 		switch {
-		case !retry && (sealed(word) || k == release && !ep.contended()):
+		case !retry && (sealed(word) || !ep.contended()):
 			spin.BackOff() // the next epoch is near, or FastRelease has lost its swap
 
 		case sealed(word):

@@ -8,7 +8,7 @@ import (
 
 const (
 	firstSlots = 4              // a line starts small, as a bulkhead may have one for each key
-	usualSlots = 64             // and grows to this, so that a short queue seldom moves
+	usualSlots = 64             // a short queue of this size seldom has to move
 	vacant     = math.MaxUint64 // heavier than any int64
 )
 
@@ -22,6 +22,7 @@ type Slot[T any] struct {
 // A line holds waiters in arrival order. The zero line is empty.
 type line[T any] struct {
 	priority int8
+	planned  bool // front has been called
 
 	// slots is written once per element, since plans share parts of it with
 	// callers. Making room means moving to a new array.
@@ -46,7 +47,7 @@ func (q *line[T]) newest() *Waiter[T] { return q.slots[q.tail].Waiter }
 
 func (q *line[T]) push(w *Waiter[T]) {
 	if len(q.slots) == cap(q.slots) {
-		q.move(min(2*cap(q.slots), usualSlots))
+		q.makeRoom()
 	}
 	i := len(q.slots)
 	w.slot = int32(i)
@@ -58,6 +59,16 @@ func (q *line[T]) push(w *Waiter[T]) {
 	}
 	q.least, q.most = min(q.least, w.Weight), max(q.most, w.Weight)
 	q.len++
+}
+
+// makeRoom grows a gate's line towards the usual size even while it is short. A
+// bulkhead's lines, which are never planned, stay as small as they can.
+func (q *line[T]) makeRoom() {
+	if q.planned {
+		q.move(min(2*cap(q.slots), usualSlots))
+	} else {
+		q.move(firstSlots)
+	}
 }
 
 func (q *line[T]) contains(w *Waiter[T]) bool {
@@ -122,6 +133,7 @@ func (q *line[T]) newestFirst() iter.Seq[*Waiter[T]] {
 
 // front returns the oldest waiters, up to the limit or the first vacancy.
 func (q *line[T]) front(limit int) []Slot[T] {
+	q.planned = true
 	end := min(len(q.slots), q.head+limit)
 	if hasVacancies := q.head+q.len < len(q.slots); hasVacancies {
 		for i := q.head; i < end; i++ {

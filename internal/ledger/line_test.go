@@ -133,7 +133,15 @@ func TestALineStartsSmallAndShrinksAfterABurst(t *testing.T) {
 	if slots := lineOf(1, 1).trim(); slots != firstSlots {
 		t.Errorf("the first waiter takes %d slots", slots)
 	}
-	q := lineOf(10_000, 1)
+	q := lineOf(1, 1)
+	for range usualSlots {
+		q.push(&waiter{Weight: 1})
+		q.remove(q.oldest())
+	}
+	if slots := q.trim(); slots != firstSlots {
+		t.Errorf("one waiter at a time, never planned, takes %d slots", slots)
+	}
+	q = lineOf(10_000, 1)
 	for q.len > 1 {
 		q.remove(q.oldest())
 	}

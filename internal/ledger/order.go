@@ -6,8 +6,8 @@ import (
 )
 
 const (
-	unbounded  = math.MaxInt // the bypass bound that never runs out, and so is never counted
-	spareLines = 2
+	unbounded = math.MaxInt // the bypass bound that never runs out, and so is never counted
+	linesKept = 2
 )
 
 // An order is the queue and its order of service: by priority, then oldest
@@ -17,9 +17,9 @@ type order[T any] struct {
 	sheds     bool
 	chooser   Chooser[T] // nil, except in a bulkhead with fair shares
 
-	lines  []*line[T] // none is empty; highest priority first
-	spares []*line[T] // emptied, and kept for the next priority to come
-	len    int
+	lines   []*line[T] // none is empty; highest priority first
+	emptied []*line[T] // kept for the next priority to come
+	len     int
 
 	first      *Waiter[T] // nil from when it goes until chooseFirst
 	passesLeft int        // admissions that may still pass it
@@ -242,11 +242,11 @@ func (o *order[T]) find(priority int8) (i int, found bool) {
 }
 
 func (o *order[T]) newLine(priority int8) *line[T] {
-	if len(o.spares) == 0 {
+	if len(o.emptied) == 0 {
 		return &line[T]{priority: priority}
 	}
-	q := o.spares[0]
-	o.spares = slices.Delete(o.spares, 0, 1)
+	q := o.emptied[0]
+	o.emptied = slices.Delete(o.emptied, 0, 1)
 	q.priority = priority
 	return q
 }
@@ -257,7 +257,7 @@ func (o *order[T]) retireIfEmpty(i int) {
 		return
 	}
 	o.lines = slices.Delete(o.lines, i, i+1)
-	if len(o.spares) < spareLines && cap(q.slots) <= usualSlots {
-		o.spares = append(o.spares, q)
+	if len(o.emptied) < linesKept && cap(q.slots) <= usualSlots {
+		o.emptied = append(o.emptied, q)
 	}
 }

@@ -20,8 +20,8 @@ type Release struct {
 	state atomic.Uint32 // this type also makes go vet report a copied permit
 }
 
-// Begin reports true to its first caller, which must return the units and call
-// End. Any other must call Await.
+// Begin reports true to its first caller, which must return the units. If it
+// then calls End, the others can Await that.
 func (r *Release) Begin() bool {
 	sched.Step("claim permit")
 	return r.state.CompareAndSwap(holding, releasing)
