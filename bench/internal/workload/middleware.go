@@ -29,7 +29,7 @@ func httpAdmitted() Workload {
 				return httpgate.Limit(learningGate{newGate(1)})(noContent)
 			}, new(http.Server), http.StatusNoContent)},
 			{Failsafe, serving(func() http.Handler {
-				return failsafehttp.NewHandler(noContent, bulkhead.New[*http.Response](1))
+				return failsafehttp.NewHandler(noContent, bulkhead.New[*http.Response](1)) //nolint:bodyclose // only a type argument
 			}, new(http.Server), http.StatusNoContent)},
 			{"bare", serving(func() http.Handler { return noContent }, new(http.Server), http.StatusNoContent)},
 		},
@@ -48,7 +48,7 @@ func httpRefused() Workload {
 				return httpgate.Limit(newGate(1, permitgate.WithInitialTokens(0), permitgate.WithQueueCapacity(0)))(noContent)
 			}, new(http.Server), http.StatusServiceUnavailable)},
 			{Failsafe, serving(func() http.Handler {
-				full := bulkhead.New[*http.Response](1)
+				full := bulkhead.New[*http.Response](1) //nolint:bodyclose // only a type argument
 				expect(full.TryAcquirePermit())
 				return failsafehttp.NewHandler(noContent, full)
 			}, new(http.Server), http.StatusTooManyRequests)},
