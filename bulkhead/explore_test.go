@@ -189,7 +189,7 @@ func (p *play) acquire(text string, id int, r model.Request) {
 	})
 	p.b.Make(me.ctx, &me.Call, r)
 	p.end(arrival)
-	if got := me.Call.String(); !strings.HasPrefix(got, string(model.Cancelled)) {
+	if got := me.String(); !strings.HasPrefix(got, string(model.Cancelled)) {
 		p.end(p.begin(fmt.Sprintf("#%d: %s", id, got), func(w *world) bool { return !w.call(id).Waits() }))
 	} else if me.leaving != nil { // or it is being cleared up
 		// It gives up its place, or a grant that has lost to the cancel.

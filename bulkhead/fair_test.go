@@ -3,6 +3,7 @@ package bulkhead_test
 import (
 	"cmp"
 	"context"
+	"errors"
 	"math"
 	"math/rand/v2"
 	"runtime"
@@ -40,10 +41,11 @@ func TestTheTotalIsDividedMaxMinFairly(t *testing.T) {
 		"if a key has few callers":   {{callers: 90, want: 11}, {callers: 20, want: 11}, {callers: 2, want: 2}},
 		"if a key has a low limit":   {{callers: 90, hold: 10, want: 11}, {callers: 20, want: 11}, {callers: 9, capacity: 2, want: 2}},
 		"in units and not in calls":  {{callers: 90, want: 12}, {callers: 20, weight: 4, want: 12}},
+		"among three weights":        {{callers: 90, want: 8}, {callers: 9, weight: 4, want: 8}, {callers: 9, weight: 2, hold: 3, want: 8}},
 		"after priority":             {{callers: 90, want: 2}, {callers: 20, want: 2}, {callers: 21, capacity: 20, priority: 1, want: 20}},
 		"among more keys than units": crowd,
 	} {
-		for timing, jitter := range map[string]float64{"in step": 0, "out of step": 1} {
+		for timing, jitter := range map[string]float64{"in step": 0, "out of step": 0.5} {
 			t.Run(name+" "+timing, func(t *testing.T) {
 				if jitter == 0 {
 					// Who is back in the queue before the last of the releases that fall
@@ -84,7 +86,12 @@ func meanHeld(t *testing.T, tenants []tenant, jitter float64) (means []float64) 
 		}
 		for range each.callers {
 			callers.Go(func() {
-				for permitgate.Run(t.Context(), b, r, work) == nil { //nolint:revive // until it is closed
+				var err error
+				for err == nil {
+					err = permitgate.Run(t.Context(), b, r, work)
+				}
+				if !errors.Is(err, permitgate.ErrClosed) {
+					t.Error(err)
 				}
 			})
 		}
@@ -140,5 +147,21 @@ func TestUnitsAreKeptForAHeavyWaiterOnlyAfter16PassesAndOnlyFromRicherKeys(t *te
 		defer start(b, "a", 1).waits(t).cancel()
 		first.Release()
 		heavy.returns(t, nil)
+	})
+}
+
+func TestAHeavyKeyThatGetsItsOwnUnitsBackDoesNotLoseItsClaimToMore(t *testing.T) {
+	inBubbles(t, bothTables, func(t *testing.T, build maker) {
+		b := build(t, 9, bulkhead.WithTotal(7), bulkhead.WithFairShare(nil))
+		defer b.Close()
+		hold(t, b, "a", 4)
+		holder, next := start(b, "b", 2), start(b, "b", 2)
+		for range 16 {
+			hold(t, b, "a", 1).Release()
+			last := start(b, "b", 2)
+			holder.returns(t, nil).permit.Release()
+			holder, next = next, last
+		}
+		wantRefused(t, b, "a", 1, permitgate.ErrUnavailable)
 	})
 }

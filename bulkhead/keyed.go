@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"hash/maphash"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/permitgate/permitgate"
@@ -34,6 +35,8 @@ type shard struct {
 	parts map[string]*partition // the keys in use
 	peak  int                   // the most entries that this map has had
 	spare *partition            // unlisted, and kept to save the next key making one
+
+	standIns []*partition // idle; for keys whose terms are being asked for again
 }
 
 func newKeyed(b *Bulkhead) (k *keyed, err error) {
@@ -47,25 +50,58 @@ func newKeyed(b *Bulkhead) (k *keyed, err error) {
 }
 
 func (k *keyed) lock(key string) (*partition, error) {
-	s, b := &k.shards[shardOf(k.seed, key)], k.bulkhead
+	s := &k.shards[shardOf(k.seed, key)]
+	s.mu.Lock()
+	p := s.parts[key]
 	var t terms
-	for asked := false; ; asked = true {
-		s.mu.Lock()
-		if p := s.parts[key]; p != nil {
-			return p, nil
-		}
-		// A Refresh that began after the functions were asked may have been through
-		// this shard already, and nothing would correct their answers.
-		if !b.config.hasTerms() || asked && t.asOf == b.refreshesBegun() {
-			return s.unlisted(t), nil
-		}
+	if p == nil && k.bulkhead.config.hasTerms() {
 		s.mu.Unlock()
-
 		var err error
-		if t, err = b.config.termsOf(key, b.refreshesBegun()); err != nil {
+		if t, err = s.askAndLock(key); err != nil {
 			return nil, err
 		}
+		p = s.parts[key]
 	}
+	if p == nil {
+		p = s.unlisted(t)
+	}
+	return p, nil
+}
+
+// askAndLock returns terms that no Refresh has outdated. It takes the lock unless
+// it fails or panics.
+func (s *shard) askAndLock(key string) (terms, error) {
+	b := s.table.bulkhead
+	t, err := b.config.termsOf(key, b.refreshesBegun())
+	if err != nil {
+		return t, err
+	}
+	s.mu.Lock()
+	if t.asOf == b.refreshesBegun() {
+		return t, nil
+	}
+
+	// A Refresh may have been through this shard meanwhile. Asking until none has
+	// could take for ever, so the key gets a stand-in that the next ones will find.
+	standIn, answered := &partition{bulkhead: b, shard: s, key: key}, false
+	s.standIns = append(s.standIns, standIn)
+	s.mu.Unlock()
+	withdraw := func() { s.standIns = slices.DeleteFunc(s.standIns, func(p *partition) bool { return p == standIn }) }
+	defer func() {
+		if !answered {
+			s.mu.Lock()
+			withdraw()
+			s.mu.Unlock()
+		}
+	}()
+	if t, err = b.config.termsOf(key, b.refreshesBegun()); err != nil {
+		return t, err
+	}
+	answered = true
+	s.mu.Lock()
+	withdraw()
+	standIn.terms.update(t)
+	return standIn.terms, nil
 }
 
 func (s *shard) unlisted(t terms) *partition {
@@ -113,6 +149,9 @@ func (k *keyed) each(visit func(*partition)) {
 		s := &k.shards[i]
 		s.mu.Lock()
 		for _, p := range s.parts {
+			visit(p)
+		}
+		for _, p := range s.standIns {
 			visit(p)
 		}
 		s.mu.Unlock()

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/permitgate/permitgate"
 	"github.com/permitgate/permitgate/bulkhead"
@@ -189,6 +190,37 @@ func TestAnAnswerFromBeforeARefreshNeverOutlastsIt(t *testing.T) {
 				stale.returns(t, nil)
 				wantCapacity(t, b, "a", 2)
 			})
+		})
+	}
+}
+
+func TestANewKeyThatRefreshesKeepOvertakingIsAskedAboutOnlyTwice(t *testing.T) {
+	for want, secondAnswer := range map[error]int64{nil: 5, permitgate.ErrInvalidConfig: -1} {
+		synctest.Test(t, func(t *testing.T) {
+			var refreshing atomic.Bool
+			answers := []int64{5, secondAnswer} // a third question would panic
+			b := keyed(t, 1, bulkhead.WithCapacityOf(func(string) (capacity int64) {
+				if refreshing.Load() {
+					return 2
+				}
+				capacity, answers = answers[0], answers[1:]
+				time.Sleep(time.Second)
+				return capacity
+			}))
+			slow := start(b, "a", 1)
+			for range 2 {
+				refreshing.Store(true)
+				wantErr(t, b.Refresh(), nil)
+				refreshing.Store(false)
+				time.Sleep(time.Second)
+				synctest.Wait()
+			}
+			if slow.returns(t, want); want == nil {
+				wantCapacity(t, b, "a", 2)
+				slow.permit.Release()
+			}
+			wantErr(t, b.Refresh(), nil) // nothing is left for it to ask about
+			wantIdle(t, b)
 		})
 	}
 }

@@ -92,9 +92,9 @@ func WithTotal(units int64) Option {
 // share, however many callers it has and however long they hold. Nothing is
 // revoked, and what one key does not ask for goes to the others.
 //
-// Lighter callers pass a waiter that does not fit. After 16 of them, its units
-// are kept from any key that already holds as much for its share as the waiter's
-// would, or a key of heavy calls could never reach its share.
+// Lighter callers pass a waiter that does not fit. But keys that already hold as
+// much for their share as the waiter's would may do so only 16 times until the
+// queue is next empty, or a key of heavy calls could never reach its share.
 //
 // A nil shareOf makes the shares equal, and is the only one that [New] takes.
 // Otherwise it is asked as the function of [WithCapacityOf] is, and 0 means 1.

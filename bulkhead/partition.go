@@ -12,8 +12,9 @@ import (
 type table interface {
 	// lock returns the key's partition, locked. It may not be listed yet.
 	lock(key string) (*partition, error)
-	// each visits the listed partitions under their locks. It takes every lock
-	// that the table has, so it outlasts whoever held one when it began.
+	// each visits the listed partitions, and some idle ones, under their locks.
+	// It takes every lock that the table has, so it outlasts whoever held one when
+	// it began.
 	each(visit func(*partition))
 }
 
@@ -39,6 +40,13 @@ type partition struct {
 type terms struct {
 	capacity, share int64
 	asOf            uint64 // calls of Refresh begun before they were asked
+}
+
+// update keeps the later of two answers.
+func (t *terms) update(next terms) {
+	if next.asOf > t.asOf {
+		*t = next
+	}
 }
 
 func (c *config) termsOf(key string, asOf uint64) (terms, error) {

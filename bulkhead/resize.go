@@ -63,12 +63,8 @@ func (b *Bulkhead) Refresh() error {
 		}
 	}
 	return b.change(func(a *actor) {
-		a.resize(a.pause(func(p *partition) {
-			// A later Refresh may have overtaken this one, or the key be new since.
-			if t := answers[p.key]; t.asOf > p.terms.asOf {
-				p.terms = t
-			}
-		}))
+		// A later Refresh may have overtaken this one, or the key be new since.
+		a.resize(a.pause(func(p *partition) { p.terms.update(answers[p.key]) }))
 	})
 }
 

@@ -96,6 +96,7 @@ var scenarios = []scenario{
 	scene("a heavy acquire against the total's shrink", limited(2, twoUnits), held, "acquire #2 a 2", "total 1"),
 
 	scene("a new key against a refresh", limited(0), "", "try #1 a", "set a 2; refresh; look a"),
+	scene("a new key against two refreshes", limited(0), "", "try #1 a", "refresh; set a 2; refresh; look a"),
 	scene("an acquire against a refresh", limited(0), held+"; set a 2", "acquire #2 a", "refresh"),
 	scene("a refresh against an eviction", limited(0), held, "release #1; try #2 d; look d", "set a 2; refresh"),
 	scene("two refreshes", limited(0), held, "refresh", "set a 3; refresh; look a"),

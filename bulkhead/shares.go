@@ -7,15 +7,16 @@ import (
 	"github.com/permitgate/permitgate/internal/ledger"
 )
 
-// freePasses is how many admissions may pass the first waiter before its units
-// are kept from richer keys. Some keep units in use through a short wait.
+// freePasses is how many unfair passes a standing queue allows, so that a brief one
+// leaves no unit idle. They are not counted for each waiter: a heavy key that gets
+// its own units back would start the count again before it could gain any.
 const freePasses = 16
 
 // shares is the [ledger.Chooser] of a total with fair shares.
 type shares struct {
-	queue  fair.Queue[call]
-	first  *call // as the ledger last chose, or nil
-	passes int   // admissions ahead of it, of its priority or below
+	queue        fair.Queue[call]
+	first        *call // as the ledger last chose, or nil
+	unfairPasses int   // since the queue was last empty
 }
 
 // update follows a change to a desk's admitted units or share. s may be nil.
@@ -27,8 +28,8 @@ func (s *shares) update(d *desk) {
 
 func (s *shares) Foremost(units int64, newest bool) *waiter {
 	c := s.queue.First(units, newest)
-	if units == math.MaxInt64 && c != s.first {
-		s.first, s.passes = c, 0
+	if units == math.MaxInt64 {
+		s.first = c
 	}
 	if c == nil || s.keepsFrom(c) {
 		return nil
@@ -37,6 +38,9 @@ func (s *shares) Foremost(units int64, newest bool) *waiter {
 }
 
 func (s *shares) Joined(w *waiter) {
+	if s.queue.Empty() {
+		s.unfairPasses = 0
+	}
 	c := w.Call
 	s.queue.Add(&c.desk.claim, &c.place, c, c.Weight, c.Priority)
 }
@@ -52,22 +56,21 @@ func (s *shares) Left(w *waiter, granted bool) {
 }
 
 func (s *shares) admit(c *call) {
-	if s.wouldPass(c) {
-		s.passes++
+	if s.passesUnfairly(c) {
+		s.unfairPasses++
 	}
 	c.desk.admitted += c.Weight
 	s.update(c.desk)
 }
 
-func (s *shares) wouldPass(c *call) bool {
-	return s.first != nil && c != s.first && c.Priority <= s.first.Priority
+// passesUnfairly reports whether c would take free units ahead of the first
+// waiter, although its key already holds as much as that waiter's would.
+func (s *shares) passesUnfairly(c *call) bool {
+	first := s.first
+	return first != nil && c != first && c.Priority <= first.Priority && c.desk.claim.HoldsAsMuchAs(&first.desk.claim, first.Weight)
 }
 
-// keepsFrom reports whether the free units are being gathered for the first
-// waiter, and are no part of the share of c's key.
-func (s *shares) keepsFrom(c *call) bool {
-	return s.passes >= freePasses && s.wouldPass(c) && c.desk.claim.HoldsAsMuchAs(&s.first.desk.claim, s.first.Weight)
-}
+func (s *shares) keepsFrom(c *call) bool { return s.unfairPasses >= freePasses && s.passesUnfairly(c) }
 
 // acquire is the ledger's Acquire, which does not ask its chooser about a
 // newcomer that fits.

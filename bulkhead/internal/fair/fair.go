@@ -70,6 +70,9 @@ func (k *Key[W]) compare(other *Key[W], more int64) int {
 	return cmp.Compare(low, otherLow)
 }
 
+// Empty reports whether nobody waits.
+func (q *Queue[W]) Empty() bool { return q.lanes == nil }
+
 // Set records the units that a key holds, and its share of at least 1.
 func (q *Queue[W]) Set(k *Key[W], held, share int64) {
 	if held == k.held && share == k.share {

@@ -87,6 +87,8 @@ type State struct {
 	terms   map[string]Terms
 	turns   map[string]int // when each key began to wait for the total, or its units last changed
 	passes  map[stage]passes
+
+	unfairPasses int // since the total's queue was last empty
 }
 
 // New returns an idle bulkhead.

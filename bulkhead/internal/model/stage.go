@@ -95,7 +95,7 @@ func (s *State) arrive(c *Call, at stage) {
 		s.fail(c, at, outcome)
 	case outcome == Holding:
 		if len(queue) > 0 && c.Priority <= queue[0].Priority {
-			s.pass(at)
+			s.pass(at, c.Request, queue[0])
 		}
 		s.grant(c, at)
 	default:
@@ -109,6 +109,9 @@ func (s *State) arrive(c *Call, at stage) {
 }
 
 func (s *State) join(c *Call, at stage) {
+	if at.total && len(s.queue(at)) == 0 {
+		s.unfairPasses = 0
+	}
 	if at.total && !slices.ContainsFunc(s.queue(at), func(other *Call) bool { return other.Key == c.Key }) {
 		s.turns[c.Key] = s.ticket()
 	}
@@ -130,8 +133,6 @@ func (s *State) fail(c *Call, at stage, why Outcome) {
 	}
 }
 
-func (s *State) pass(at stage) { s.passes[at] = passes{s.passes[at].first, s.passes[at].count + 1} }
-
 func (s *State) ticket() int {
 	s.tickets++
 	return s.tickets
@@ -148,7 +149,7 @@ func (s *State) serve(at stage) {
 			return
 		}
 		if i > 0 {
-			s.pass(at)
+			s.pass(at, queue[i].Request, queue[0])
 		}
 		s.grant(queue[i], at)
 	}
@@ -173,12 +174,19 @@ func (s *State) settle() {
 	}
 }
 
-// keptFrom reports whether fair shares keep the free units from a caller that
-// would pass the first waiter.
-func (s *State) keptFrom(at stage, r Request, first *Call) bool {
-	return s.FairShare && at.total && s.passes[at].count >= 16 && s.level(r.Key, 0) >= s.level(first.Key, first.Weight)
+// unfair reports whether fair shares would rather keep the free units for the
+// first waiter than let this caller pass it.
+func (s *State) unfair(at stage, r Request, first *Call) bool {
+	return s.FairShare && at.total && s.level(r.Key, 0) >= s.level(first.Key, first.Weight)
 }
 
 func (s *State) mayPass(at stage, r Request, first *Call) bool {
-	return s.passes[at].count < s.limit(at).MaxBypass && !s.keptFrom(at, r, first)
+	return s.passes[at].count < s.limit(at).MaxBypass && (s.unfairPasses < 16 || !s.unfair(at, r, first))
+}
+
+func (s *State) pass(at stage, r Request, first *Call) {
+	s.passes[at] = passes{s.passes[at].first, s.passes[at].count + 1}
+	if s.unfair(at, r, first) {
+		s.unfairPasses++
+	}
 }
