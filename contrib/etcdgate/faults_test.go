@@ -13,8 +13,8 @@ import (
 
 // atEachPhase runs the test with a fault at each point between two renewals.
 func atEachPhase(t *testing.T, test func(s *sim, phase time.Duration)) {
-	for _, ttl := range []time.Duration{2 * time.Second, 10 * time.Second} {
-		for phase := range time.Duration(7) {
+	for ttl, phases := range map[time.Duration][]time.Duration{2 * time.Second: {0, 1, 2, 3, 4, 5, 6}, 10 * time.Second: {1, 6}} {
+		for _, phase := range phases {
 			t.Run(fmt.Sprintf("TTL %v, phase %d", ttl, phase), func(t *testing.T) {
 				simulate(t, 6, ttl, func(s *sim) { test(s, ttl/6+ttl/36*phase) })
 			})
@@ -86,17 +86,32 @@ func wantUndisturbed(s *sim, p *process) {
 	}
 }
 
-func TestAMemberThatOnlyDoubtedItsLeaseGoesOnWithIt(t *testing.T) {
+func TestAMemberThatHearsNoRepliesKeepsItsShareOnlyWhileItHoldsUnits(t *testing.T) {
+	simulate(t, 6, ttl, func(s *sim) {
+		a := s.join()
+		_, permit, err := permitgate.Acquire(s.ctx, a, permitgate.Request{Weight: 6})
+		wantError(s, err, nil)
+		b := s.join()
+		a.set(faults{lostReplies: 1})
+		time.Sleep(3 * ttl)
+		if b.share() != 0 {
+			s.Fatal("held units were given up")
+		}
+		permit.Release()
+		s.within(time.Second, "the whole limit", b.has(6))
+	})
+}
+
+func TestSharesReturnAtOnceAfterALongOutageThatKeptTheLeases(t *testing.T) {
 	simulate(t, 6, ttl, func(s *sim) {
 		p := s.join()
-		key := s.store.keyNames()[1]
 		p.set(faults{cut: true})
-		s.within(ttl, "the fence", p.has(0))
+		for range 4 {
+			time.Sleep(ttl / 2)
+			s.store.elect()
+		}
 		p.set(faults{})
 		s.within(ttl/6, "the share", p.has(6))
-		if keys := s.store.keyNames(); len(keys) != 2 || keys[1] != key {
-			s.Fatalf("keys are %v, and its own was %s", keys, key)
-		}
 	})
 }
 

@@ -12,6 +12,9 @@ import (
 	"github.com/permitgate/permitgate/contrib/etcdgate/internal/protocol"
 )
 
+// giveUpAfter bounds Join and SetLimit, since etcd's client waits for ever for a connection.
+const giveUpAfter = 10 * time.Second
+
 // A Member is one process's part of a shared limit. Make one with [Join], and
 // end it with [Member.Leave]. It is safe for concurrent use.
 type Member struct {
@@ -35,7 +38,7 @@ type Member struct {
 // the stored limit whatever they pass; [Member.SetLimit] changes it.
 //
 // Join returns once the others can see the member, whose share may still be 0. It
-// gives up when ctx ends, or after one TTL. The member outlives ctx, and lasts
+// gives up when ctx ends, or after 10 s. The member outlives ctx, and lasts
 // until it leaves or the client is closed.
 //
 // A bad argument gives an error that matches permitgate.ErrInvalidConfig, and
@@ -67,7 +70,7 @@ func join(ctx, life context.Context, s store, limit int64, opts []Option) (*Memb
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, c.ttl)
+	ctx, cancel := context.WithTimeout(ctx, giveUpAfter)
 	defer cancel()
 	view, err := readable(s.read(ctx))
 	if err != nil {
@@ -107,7 +110,7 @@ func readable(view protocol.View, err error) (protocol.View, error) {
 // permitgate.ErrShrunk.
 //
 // When it returns nil this member has the new limit, and the others are about to.
-// It gives up when ctx ends, or after one TTL. If it fails for want of an answer,
+// It gives up when ctx ends, or after 10 s. If it fails for want of an answer,
 // the change may still take effect.
 func (m *Member) SetLimit(ctx context.Context, limit int64) error {
 	if err := atLeastOne("the limit", limit); err != nil {
@@ -116,7 +119,7 @@ func (m *Member) SetLimit(ctx context.Context, limit int64) error {
 	if m.gate.Snapshot().Closed {
 		return permitgate.ErrClosed
 	}
-	ctx, cancel := context.WithTimeout(ctx, m.driver.ttl)
+	ctx, cancel := context.WithTimeout(ctx, giveUpAfter)
 	defer cancel()
 	// The guard keeps it from overwriting a value that it has not read, and might
 	// not have understood.

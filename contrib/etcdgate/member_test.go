@@ -44,14 +44,14 @@ func TestBadArgumentsAreNamedBeforeEtcdIsAsked(t *testing.T) {
 	}
 }
 
-func TestAJoinThatIsCutOffAtAnyPointGivesUpAfterTheTTLAndLeavesNothing(t *testing.T) {
+func TestAJoinThatIsCutOffAtAnyPointGivesUpAndLeavesNothing(t *testing.T) {
 	// Its three calls take at least 2 ms each.
 	for heard := time.Duration(0); heard < 5*ms; heard += ms / 2 {
 		simulate(t, 6, ttl, func(s *sim) {
 			l, start := s.newLink(), time.Now()
 			time.AfterFunc(heard, func() { l.set(faults{cut: true}) })
 			_, err := join(s.ctx, s.ctx, l, 6, nil)
-			if wantError(s, err, context.DeadlineExceeded); time.Since(start) != ttl {
+			if wantError(s, err, context.DeadlineExceeded); time.Since(start) != giveUpAfter {
 				s.Errorf("it took %v", time.Since(start))
 			}
 			l.set(faults{})

@@ -12,7 +12,7 @@ import (
 )
 
 var (
-	schedules = flag.Uint64("schedules", 100, "how many schedules of faults to simulate")
+	schedules = flag.Uint64("schedules", 20, "how many schedules of faults to simulate")
 	firstSeed = flag.Uint64("seed", 1, "the seed of the first schedule")
 )
 

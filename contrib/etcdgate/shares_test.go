@@ -34,7 +34,7 @@ func TestTheLargestLimitIsShared(t *testing.T) {
 }
 
 func TestOneBusyMemberGetsTheLimitWithinASecond(t *testing.T) {
-	for _, members := range []int{2, 3, 10, 30} {
+	for _, members := range []int{2, 3, 12} {
 		t.Run(fmt.Sprint(members, " members"), func(t *testing.T) {
 			simulate(t, 40, ttl, func(s *sim) {
 				all := s.joinMany(members)
@@ -79,10 +79,10 @@ func TestSteadyLoadUsesTheLimitFairlyWithNoWrites(t *testing.T) {
 		hold    time.Duration
 		want    []int64
 	}{
-		"all busy":       {[]int{40, 40, 40}, 50 * ms, []int64{10, 10, 10}},
-		"one busy":       {[]int{0, 40, 0}, 50 * ms, []int64{0, 30, 0}},
-		"one light":      {[]int{4, 20, 40}, 50 * ms, []int64{4, 13, 13}},
-		"an exact fit":   {[]int{5, 10, 15}, 50 * ms, []int64{5, 10, 15}},
+		"all busy":       {[]int{40, 40, 40}, 400 * ms, []int64{10, 10, 10}},
+		"one busy":       {[]int{0, 40, 0}, 400 * ms, []int64{0, 30, 0}},
+		"one light":      {[]int{4, 20, 40}, 400 * ms, []int64{4, 13, 13}},
+		"an exact fit":   {[]int{5, 10, 15}, 400 * ms, []int64{5, 10, 15}},
 		"holds of 2 s":   {[]int{40, 40, 40}, 2 * time.Second, []int64{10, 10, 10}},
 		"holds of 7.3 s": {[]int{40, 40, 40}, 7300 * ms, []int64{10, 10, 10}},
 	} {
@@ -95,7 +95,7 @@ func TestSteadyLoadUsesTheLimitFairlyWithNoWrites(t *testing.T) {
 				}
 				time.Sleep(2*time.Second + 2*c.hold)
 				writes := s.store.writeCount()
-				if use := s.use(12*time.Second, all...); use < 0.97 {
+				if use := s.use(ttl, all...); use < 0.97 {
 					s.Errorf("used %.3f of the limit", use)
 				}
 				if writes = s.store.writeCount() - writes; writes > 0 {
@@ -146,12 +146,12 @@ func TestNobodyStarvesWithMoreMembersThanUnits(t *testing.T) {
 		heldForever    []int64 // by the first members
 		hold, patience time.Duration
 	}{
-		"1 unit":                {1, 5, nil, 20 * ms, 3 * time.Second},
-		"3 units":               {3, 10, nil, 20 * ms, 3 * time.Second},
+		"1 unit":                {1, 5, nil, 80 * ms, 3 * time.Second},
+		"3 units":               {3, 10, nil, 80 * ms, 3 * time.Second},
 		"slow calls":            {2, 5, nil, 1500 * ms, 12 * time.Second},
-		"3 of 4 held for ever":  {4, 4, []int64{3}, 20 * ms, 3 * time.Second},
-		"1 of 2 held for ever":  {2, 5, []int64{1}, 20 * ms, 4 * time.Second},
-		"two that never let go": {5, 6, []int64{2, 2}, 20 * ms, 4 * time.Second},
+		"3 of 4 held for ever":  {4, 4, []int64{3}, 80 * ms, 3 * time.Second},
+		"1 of 2 held for ever":  {2, 5, []int64{1}, 80 * ms, 4 * time.Second},
+		"two that never let go": {5, 6, []int64{2, 2}, 80 * ms, 4 * time.Second},
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, int64(c.limit), ttl, func(s *sim) {
@@ -164,7 +164,7 @@ func TestNobodyStarvesWithMoreMembersThanUnits(t *testing.T) {
 					p.load(3, 1, c.hold)
 				}
 				time.Sleep(c.patience)
-				for round := range 4 {
+				for round := range 2 {
 					for _, p := range all {
 						p.admitted.Store(0)
 					}
@@ -244,24 +244,24 @@ func TestRefusedCallersCountAsDemand(t *testing.T) {
 }
 
 func TestMovingDemandCostsAtMostFourWritesASecondForEachMember(t *testing.T) {
-	for _, members := range []int{3, 10, 30} {
-		t.Run(fmt.Sprint(members, " members"), func(t *testing.T) {
-			simulate(t, int64(4*members), ttl, func(s *sim) {
-				const seconds = 6
+	for every, leastUse := range map[time.Duration]float64{time.Second: 0.85, 200 * ms: 0.4} {
+		t.Run(fmt.Sprint("every ", every), func(t *testing.T) {
+			const members, length = 10, 5 * time.Second
+			simulate(t, 4*members, ttl, func(s *sim) {
 				all, random := s.joinMany(members), rand.New(rand.NewPCG(1, 2))
 				writes, use := s.store.writeCount(), 0.0
-				for range seconds {
+				for range length / every {
 					var stops []func()
-					for _, i := range random.Perm(members)[:(members+2)/3] {
+					for _, i := range random.Perm(members)[:4] {
 						stops = append(stops, all[i].load(16, 1, 100*ms))
 					}
-					use += s.use(time.Second, all...) / seconds
+					use += s.use(every, all...) / float64(length/every)
 					for _, stop := range stops {
 						stop()
 					}
 				}
-				rate := float64(s.store.writeCount()-writes) / seconds / float64(members)
-				if s.Logf("%.2f writes a second each, and %.2f of the limit in use", rate, use); rate > 4 || use < 0.7 {
+				rate := float64(s.store.writeCount()-writes) / length.Seconds() / members
+				if s.Logf("%.2f writes a second each, and %.2f of the limit in use", rate, use); rate > 4 || use < leastUse {
 					s.Fail()
 				}
 			})

@@ -96,7 +96,7 @@ func (s *sim) joinMany(n int, opts ...Option) []*process {
 // within fails unless the condition comes true in that time.
 func (s *sim) within(d time.Duration, what string, condition func() bool) {
 	s.Helper()
-	for start := time.Now(); ; time.Sleep(5 * ms) {
+	for start := time.Now(); ; time.Sleep(max(5*ms, d/200)) {
 		if synctest.Wait(); condition() {
 			return
 		}
@@ -110,7 +110,7 @@ func (s *sim) within(d time.Duration, what string, condition func() bool) {
 func (s *sim) use(d time.Duration, all ...*process) float64 {
 	var sum, samples int64
 	for start := time.Now(); time.Since(start) < d; samples++ {
-		time.Sleep(7 * ms)
+		time.Sleep(23 * ms)
 		synctest.Wait()
 		for _, p := range all {
 			sum += p.Snapshot().Active

@@ -1,6 +1,9 @@
 package protocol
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 // A lease is the member's lease, and what it can be sure of about its end.
 // Times count from when a call was sent, since the store starts the TTL at some
@@ -10,21 +13,34 @@ type lease struct {
 	key       string
 	ttl       time.Duration // as granted, which can be more than was asked
 	confirmed time.Duration // when the latest acknowledged grant or renewal was sent
-	asked     time.Duration // when the latest grant or renewal was sent
+	asked     time.Duration // when the latest grant, renewal or revocation was sent
+	busy      bool          // its grant, or a write under it, is in flight
+	ending    bool          // a revocation was sent, and may land at any time
 }
+
+const never = time.Duration(math.MinInt64)
+
+func noLease(ttl time.Duration) lease { return lease{ttl: ttl, asked: never} }
 
 // deadline is when the member stops trusting the lease. The last quarter of the
 // TTL is for cancelled work to end in.
 func (l *lease) deadline() time.Duration { return l.confirmed + l.ttl/4*3 }
 
-func (l *lease) trusted(now time.Duration) bool { return l.id != 0 && now < l.deadline() }
+func (l *lease) trusted(now time.Duration) bool { return l.id != 0 && !l.ending && now < l.deadline() }
 
-// retry is the time between attempts. Renewals overlap, so that neither a slow
-// store nor a lost call holds up the next.
-func (l *lease) retry() time.Duration { return l.ttl / 12 }
-
-// due is true every sixth of the TTL while all is well. An outage of a third then
-// ends at half the TTL at the latest, which leaves three attempts.
-func (l *lease) due(now time.Duration) bool {
-	return now >= l.asked+l.retry() && (l.id == 0 || now >= l.confirmed+l.ttl/6)
+// due returns the call that the lease needs now, if any.
+//
+// While all is well it is renewed every sixth of the TTL. An outage of a third then
+// ends at half the TTL at the latest, which leaves three attempts. Attempts overlap,
+// so that neither a slow store nor a lost call holds up the next.
+func (l *lease) due(now time.Duration) (Kind, bool) {
+	again := now >= l.asked+l.ttl/12
+	switch {
+	case l.id == 0:
+		return Grant, again && !l.busy
+	case l.ending:
+		return Revoke, again
+	default:
+		return Renew, again && now >= l.confirmed+l.ttl/6
+	}
 }

@@ -34,7 +34,6 @@ type Machine struct {
 	joined   bool  // a write was acknowledged since the lease was last in doubt
 	written  int64 // the revision of the last acknowledged write under this lease
 	unsure   bool  // the last write was not acknowledged, and may yet land
-	busy     bool  // a call other than Renew is in flight
 
 	demand demand
 	pin    pin
@@ -42,8 +41,8 @@ type Machine struct {
 	pace   pace
 	intent intent // as of the last Decide
 
-	leaving, revoking, left bool
-	failure                 string
+	leaving, drained, left bool
+	failure                string
 }
 
 // A Status is what the member should do now.
@@ -61,7 +60,7 @@ type Status struct {
 
 // New returns a machine that has seen view. It proposes limit if there is none.
 func New(limit int64, ttl time.Duration, view View) *Machine {
-	m := &Machine{limit: limit, lease: lease{ttl: ttl, asked: -ttl}, pin: pin{patience: leastPatience}}
+	m := &Machine{limit: limit, lease: noLease(ttl), pin: pin{patience: leastPatience}}
 	m.Read(view)
 	return m
 }
@@ -99,11 +98,11 @@ func (m *Machine) Left() (left, revoked bool) { return m.left, m.lease.id == 0 }
 
 // Replied takes the end of a call.
 func (m *Machine) Replied(now time.Duration, c Call, r Reply) {
-	if c.Kind != Renew {
-		m.busy = false
-	}
 	if c.Lease != m.lease.id {
 		return // about a lease that the member has since lost
+	}
+	if c.Kind == Grant || c.Kind == Write {
+		m.lease.busy = false
 	}
 	m.failure = ""
 	switch {
@@ -111,7 +110,7 @@ func (m *Machine) Replied(now time.Duration, c Call, r Reply) {
 		m.loseLease()
 	case r.Err != nil:
 		m.failure, m.pace.hurry = r.Err.Error(), 0
-		m.left = m.left || c.Kind == Revoke && !m.lease.trusted(now)
+		m.left = m.left || m.drained && now >= m.lease.deadline()
 	case c.Kind == Grant:
 		m.lease = lease{id: r.Lease, key: MemberKey(r.Lease), ttl: r.TTL, confirmed: c.sent, asked: c.sent}
 	case c.Kind == Renew:
@@ -137,7 +136,7 @@ func (m *Machine) wrote(c Call, r Reply) {
 }
 
 func (m *Machine) loseLease() {
-	m.lease.id, m.lease.key = 0, ""
+	m.lease = noLease(m.lease.ttl)
 	m.verified, m.joined, m.written = 0, false, 0
 }
 
@@ -172,35 +171,30 @@ func (m *Machine) Decide(now time.Duration) Status {
 // Calls returns the calls to make now. held must have been read after the share
 // from the last Decide took effect.
 func (m *Machine) Calls(now time.Duration, held int64) []Call {
-	var calls []Call
-	send := func(c Call, timeout time.Duration) {
-		c.Timeout, c.Lease, c.sent, c.seen = timeout, m.lease.id, now, m.view.revision
-		m.busy = m.busy || c.Kind != Renew
-		calls = append(calls, c)
-	}
-	timeout := m.lease.ttl / 2
-	switch {
-	case m.leaving && held == 0 && m.lease.id == 0:
+	l := &m.lease
+	if m.drained = m.leaving && held == 0; m.drained && l.id == 0 {
 		m.left = true
-	case m.leaving && held == 0:
-		// It overtakes any write in flight, and needs no renewal.
-		if !m.left && (!m.revoking || m.lease.due(now)) {
-			m.revoking, m.lease.asked = true, now
-			send(Call{Kind: Revoke}, timeout)
-		}
-		return calls
-	case m.busy:
-	case m.lease.id == 0 && m.lease.due(now):
-		m.lease.asked = now
-		send(Call{Kind: Grant, TTL: m.lease.ttl}, timeout)
-	case m.lease.trusted(now):
+		return nil
+	}
+	// Renewals of a lease in doubt might be arriving, with only their replies lost.
+	// They would keep a share that the member does not dare to use.
+	if held == 0 && l.id != 0 && !l.ending && (m.leaving || !l.trusted(now)) {
+		l.ending, l.asked = true, never
+	}
+
+	var calls []Call
+	if kind, due := l.due(now); due {
+		l.asked, l.busy = now, l.busy || kind == Grant
+		calls = append(calls, Call{Kind: kind, TTL: l.ttl, Timeout: l.ttl / 2})
+	}
+	if l.trusted(now) && !l.busy {
 		if c, ok := m.write(now, held); ok {
-			send(c, timeout)
+			l.busy = true
+			calls = append(calls, c)
 		}
 	}
-	if m.lease.id != 0 && m.lease.due(now) {
-		m.lease.asked = now
-		send(Call{Kind: Renew}, timeout)
+	for i := range calls {
+		calls[i].Lease, calls[i].sent, calls[i].seen = l.id, now, m.view.revision
 	}
 	return calls
 }
@@ -226,7 +220,12 @@ func (m *Machine) write(now time.Duration, held int64) (Call, bool) {
 	if !m.pace.allows(now, u) {
 		return Call{}, false
 	}
+	c := Call{Kind: Write, Guard: own.revision, Record: record, Limit: m.limit, Timeout: m.lease.ttl / 2}
+	if !m.unsure {
+		// etcd takes 7 s to give up on a write that an election swallowed.
+		c.Timeout = min(c.Timeout, 2*time.Second)
+	}
 	m.pace.spend(now)
 	m.verified, m.unsure = min(m.verified, record.Share), true
-	return Call{Kind: Write, Guard: own.revision, Record: record, Limit: m.limit}, true
+	return c, true
 }

@@ -1,0 +1,77 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/permitgate/permitgate/contrib/etcdgate"
+)
+
+func TestTheKeysAreAsDocumentedAndTheMemberOutlivesJoinsContext(t *testing.T) {
+	f := parallelFleet(t, 30)
+	ctx, cancel := context.WithCancel(t.Context())
+	m, err := etcdgate.Join(ctx, f.admin, f.name, 30)
+	check(t, err, nil)
+	cancel()
+
+	kvs := f.stored().Kvs
+	if len(kvs) != 2 {
+		t.Fatalf("stored %v", kvs)
+	}
+	for i, want := range []string{
+		`limit {"version":1,"limit":30}`,
+		fmt.Sprintf(`members/%016x {"version":1,"share":30,"demand":0,"heaviest":0,"grain":0,"pinned":0,"turn":1}`, kvs[1].Lease),
+	} {
+		if got := fmt.Sprintf("%s %s", kvs[i].Key, kvs[i].Value); got != f.prefix()+want {
+			t.Errorf("stored %s, want %s", got, want)
+		}
+	}
+	check(t, m.SetLimit(t.Context(), 40), nil)
+	f.within(time.Second, "the new limit", func() bool { return m.Snapshot().Capacity == 40 })
+}
+
+func TestNoNameReachesAnothersKeys(t *testing.T) {
+	f := parallelFleet(t, 1)
+	var all []*etcdgate.Member
+	for i, odd := range []string{"", "/", "//", "/members", "/members/1", "/limit", "%2F", "/..", "0", "\x00", "\xff", " é\n"} {
+		m, err := etcdgate.Join(t.Context(), f.admin, f.name+odd, int64(i+1))
+		check(t, err, nil)
+		all = append(all, m)
+	}
+	for i, m := range all {
+		check(t, m.SetLimit(t.Context(), m.Snapshot().Limit), nil) // which reads all of its keys
+		if got := m.Snapshot(); got.Limit != int64(i+1) || got.Members != 1 || got.Err != nil {
+			t.Errorf("member %d is at %+v", i, got)
+		}
+	}
+}
+
+func TestAMemberRefusesUnreadableDataAndTakesNothing(t *testing.T) {
+	t.Parallel()
+	for want, value := range map[string]string{"newer": `{"version":2,"limit":4}`, "corrupt": "\xff4"} {
+		t.Run(want, func(t *testing.T) {
+			f := parallelFleet(t, 4)
+			r := f.join()
+			_, err := f.admin.Put(t.Context(), f.prefix()+"limit", value)
+			check(t, err, nil)
+
+			_, err = etcdgate.Join(t.Context(), f.admin, f.name, 4)
+			if check(t, err, etcdgate.ErrUnreadable); !strings.Contains(err.Error(), want) {
+				t.Errorf("the error is %q", err)
+			}
+			check(t, r.SetLimit(t.Context(), 4), etcdgate.ErrUnreadable)
+			f.within(time.Second, "no share", r.has(0))
+			check(t, r.Do(t.Context(), nil), etcdgate.ErrUnreadable)
+			if kvs := f.stored().Kvs; len(kvs) != 2 || string(kvs[0].Value) != value {
+				t.Fatalf("stored %v", kvs)
+			}
+
+			_, err = f.admin.Delete(t.Context(), f.prefix()+"limit")
+			check(t, err, nil)
+			f.within(time.Second, "the last good limit", r.has(4))
+		})
+	}
+}

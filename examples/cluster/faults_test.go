@@ -1,0 +1,188 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"math"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"testing"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/permitgate/permitgate/contrib/etcdgate"
+	"github.com/permitgate/permitgate/examples/cluster/internal/scratch"
+	"github.com/permitgate/permitgate/httpgate"
+)
+
+var outages = map[string]scratch.Fault{
+	"cut":          {Cut: true},
+	"black hole":   {DropRequests: true, DropReplies: true},
+	"lost replies": {DropReplies: true},
+}
+
+func TestACutOffMemberCancelsItsWorkBeforeItsLeaseExpiresAndRejoins(t *testing.T) {
+	t.Parallel()
+	for name, outage := range outages {
+		t.Run(name, func(t *testing.T) {
+			f := parallelFleet(t, 4)
+			a := f.joinByProxy()
+			a.hold(3)
+			handler := httpgate.Limit(a)(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { _ = a.work(r.Context(), 1, forever) }))
+			f.callers.Go(func() {
+				handler.ServeHTTP(httptest.NewRecorder(), httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/", nil))
+			})
+			f.within(time.Second, "both holders", func() bool { return a.admitted.Load() == 2 })
+			a.load(1, 1, 100*ms)
+			// It would take the units the moment that the lease expires, and the fleet would notice.
+			b := f.join()
+			b.load(4, 1, 200*ms)
+
+			a.Set(outage)
+			f.within(ttl*3/4+100*ms, "the cancellation", func() bool { return a.cancelled.Load() == 2 })
+			check(t, a.Snapshot().Err, etcdgate.ErrCutOff)
+			f.within(ttl+time.Second, "the other's taking over", b.has(4))
+			if a.admitted.Load() > 2 {
+				t.Fatal("it admitted a caller while it was cut off")
+			}
+			a.Set(scratch.Fault{})
+			f.within(ttl/2, "rejoining", func() bool { return a.admitted.Load() > 2 })
+		})
+	}
+}
+
+func TestAFallbackShareKeepsACutOffMemberWorking(t *testing.T) {
+	f := parallelFleet(t, 6)
+	f.ceiling.Store(math.MaxInt64)
+	a := f.joinByProxy(etcdgate.WithFallbackShare(2))
+	a.hold(1)
+	b := f.join()
+	a.Set(scratch.Fault{Cut: true})
+	f.within(ttl+time.Second, "the other's taking over", b.has(6))
+	a.hold(1)
+	if got := a.Snapshot(); got.Capacity != 2 || got.Active != 2 || !errors.Is(got.Err, etcdgate.ErrCutOff) {
+		t.Fatalf("the member is at %+v", got)
+	}
+	a.Set(scratch.Fault{})
+	f.within(ttl/2, "one limit again", func() bool { return a.has(3)() && b.has(3)() })
+}
+
+// A longer TTL leaves these tests 3 s for a stall of the machine.
+const longTTL = 12 * time.Second
+
+func wantUndisturbed(f *fleet, d time.Duration, all ...*replica) {
+	f.Helper()
+	for start := time.Now(); time.Since(start) < d; time.Sleep(20 * ms) {
+		for _, r := range all {
+			if got := r.Snapshot(); got.Err != nil || got.Capacity == 0 || r.cancelled.Load() > 0 {
+				f.Fatalf("after %v a member is at %+v", time.Since(start), got)
+			}
+		}
+	}
+}
+
+func TestAnOutageOfAThirdOfTheTTLCostsNothing(t *testing.T) {
+	t.Parallel()
+	ttl := longTTL
+	if *strict {
+		ttl = 3 * time.Second // too short for gRPC to redial by itself
+	}
+	faults := map[string]scratch.Fault{"delay": {Delay: ttl / 6}}
+	maps.Copy(faults, outages)
+	for name, fault := range faults {
+		t.Run(name, func(t *testing.T) {
+			f := parallelFleet(t, 4)
+			r := f.joinByProxy(etcdgate.WithTTL(ttl))
+			r.hold(1)
+			time.Sleep(ttl / 7) // just before a renewal
+			r.Set(fault)
+			time.AfterFunc(ttl/3, func() { r.Set(scratch.Fault{}) })
+			wantUndisturbed(f, ttl, r)
+		})
+	}
+}
+
+// wantSharesToMove shows that writes and watches work.
+func wantSharesToMove(f *fleet, all []*replica) {
+	f.Helper()
+	for _, r := range all {
+		stop := r.load(int(f.limit), 1, 200*ms)
+		f.within(longTTL, "all that the others do not hold", func() bool { return r.Snapshot().Active == f.limit-int64(len(all)-1) })
+		stop()
+	}
+}
+
+func TestCompactionIsSurvived(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, ownEtcd(t, 1), 6)
+	a := f.joinByProxy(etcdgate.WithTTL(10 * longTTL)) // so that no routine read covers for the watch
+	f.within(time.Second, "the watch", func() bool { return a.Snapshot().Members == 1 })
+	a.Set(scratch.Fault{Cut: true})
+	b := f.join()
+	check(t, b.SetLimit(t.Context(), 8), nil)
+	_, err := f.admin.Compact(t.Context(), f.stored().Header.Revision, clientv3.WithCompactPhysical())
+	check(t, err, nil)
+	a.Set(scratch.Fault{})
+	f.within(3*time.Second, "half of the new limit", b.has(4))
+}
+
+func TestARestartOfEtcdIsSurvived(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, ownEtcd(t, 1), 6)
+	all := holders(f, 2)
+	f.etcd.Nodes[0].Stop()
+	time.Sleep(time.Second)
+	check(t, f.etcd.Nodes[0].Start(), nil)
+	wantSharesToMove(f, all)
+	wantUndisturbed(f, longTTL, all...)
+}
+
+func TestAChangeOfLeaderIsSurvived(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, ownEtcd(t, 3), 6)
+	all := holders(f, 3)
+	var leader int
+	f.within(5*time.Second, "a leader", func() bool {
+		leader = slices.IndexFunc(f.etcd.Nodes, (*scratch.Node).Leads)
+		return leader >= 0
+	})
+	f.etcd.Nodes[leader].Stop()
+	wantSharesToMove(f, all)
+	wantUndisturbed(f, longTTL, all...)
+}
+
+// holders returns members that each hold a unit, with a TTL that outlasts an
+// election on a busy machine.
+func holders(f *fleet, n int) []*replica {
+	ttl := longTTL
+	if !*strict {
+		ttl += 6 * time.Second
+	}
+	all := f.joinMany(n, etcdgate.WithTTL(ttl))
+	for _, r := range all {
+		r.hold(1)
+	}
+	return all
+}
+
+func TestARevokedLeaseCancelsTheWorkAndTheMemberRejoins(t *testing.T) {
+	f := parallelFleet(t, 4)
+	r := f.join()
+	r.hold(1)
+	_, err := f.admin.Revoke(t.Context(), clientv3.LeaseID(f.stored().Kvs[1].Lease))
+	check(t, err, nil)
+	f.within(time.Second, "the cancellation", func() bool { return r.cancelled.Load() == 1 })
+	f.within(2*time.Second, "rejoining", r.has(4))
+}
+
+func TestJoinGivesUpWhenEtcdDoesNotAnswer(t *testing.T) {
+	f := parallelFleet(t, 4)
+	proxy, err := scratch.NewProxy("")
+	check(t, err, nil)
+	defer proxy.Close()
+	_, err = etcdgate.Join(t.Context(), f.dial(proxy.Addr()), f.name, 4)
+	check(t, err, context.DeadlineExceeded)
+}
