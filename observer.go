@@ -53,19 +53,18 @@ type ReleaseEvent struct {
 // one, an uncontended call never reads the clock.
 func WithObserver(o Observer) Option {
 	return func(c *config) error {
-		w := c.Watch()
 		if o.OnAdmit != nil {
-			w.OnAdmit(func(c observe.Call, wait time.Duration) {
+			c.Watch().OnAdmit(func(c observe.Call, wait time.Duration) {
 				o.OnAdmit(AdmitEvent{c.Weight, wait, c.Key, Priority(c.Priority)})
 			})
 		}
 		if o.OnRefuse != nil {
-			w.OnRefuse(func(c observe.Call, wait time.Duration, err error) {
+			c.Watch().OnRefuse(func(c observe.Call, wait time.Duration, err error) {
 				o.OnRefuse(RefuseEvent{c.Weight, wait, err, c.Key, Priority(c.Priority)})
 			})
 		}
 		if o.OnRelease != nil {
-			w.OnRelease(func(c observe.Call, hold time.Duration) {
+			c.Watch().OnRelease(func(c observe.Call, hold time.Duration) {
 				o.OnRelease(ReleaseEvent{c.Weight, hold, c.Key, Priority(c.Priority)})
 			})
 		}

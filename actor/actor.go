@@ -29,13 +29,13 @@ func (a *actor) run() {
 
 	m, handled := a.mailbox, int64(0)
 	for {
-		call, abort := a.awaitWork()
+		a.awaitWork()
 		a.sealEpoch()
-		aborts := handleBatch(abort, m.aborts, a.abort)
+		aborts := handleBatch(m.aborts, a.abort)
 		if aborts > 0 {
 			a.sweep()
 		}
-		handled += aborts + handleBatch(call, m.calls, a.apply)
+		handled += aborts + handleBatch(m.calls, a.apply)
 		a.expire() // after the calls, so that a grant beats the max wait
 		contended := a.publishEpoch()
 		// Replies follow the new epoch. Callers still read the sealed one, so a
@@ -53,28 +53,26 @@ func (a *actor) run() {
 	}
 }
 
-// awaitWork returns a call, an abort, or neither after a nudge or the alarm.
-func (a *actor) awaitWork() (call, abort *request) {
+// awaitWork sleeps until a nudge or the alarm. Every message is followed by a
+// nudge, since to sleep on one channel costs much less than a select on all.
+func (a *actor) awaitWork() {
 	m := a.mailbox
 	sched.Step("await work")
 	if len(m.calls) > 0 || len(m.aborts) > 0 {
-		return nil, nil
+		return // their nudges may have been dropped
+	}
+	if a.alarm.timer == nil {
+		<-m.nudges
+		return
 	}
 	select {
-	case call = <-m.calls:
-	case abort = <-m.aborts:
 	case <-m.nudges:
-	case <-a.alarm.rings():
+	case <-a.alarm.timer.C:
 	}
-	return call, abort
 }
 
-// handleBatch handles the message in hand, if any, and those now in the inbox.
-func handleBatch(inHand *request, inbox <-chan *request, handle func(*request)) (handled int64) {
-	if inHand != nil {
-		handle(inHand)
-		handled++
-	}
+// handleBatch handles the messages that are in the inbox now.
+func handleBatch(inbox <-chan *request, handle func(*request)) (handled int64) {
 	sched.Step("take messages")
 	for range len(inbox) {
 		handle(<-inbox)
@@ -122,7 +120,8 @@ func (a *actor) publishEpoch() (contended bool) {
 	a.slots = slots
 
 	// A nudge is dropped only here, while it must be about an epoch that has
-	// ended. After publishing it could be the news that the queue is empty.
+	// ended or a message that awaitWork will see. After publishing it could be
+	// the news that the queue is empty.
 	sched.Step("drop nudge")
 	signalled(a.mailbox.nudges)
 

@@ -58,10 +58,3 @@ func (a *alarm) stop() {
 		a.timer.Stop()
 	}
 }
-
-func (a *alarm) rings() <-chan time.Time {
-	if a.timer == nil {
-		return nil
-	}
-	return a.timer.C
-}

@@ -26,7 +26,7 @@ type mailbox struct {
 	calls  chan *request // acquires, releases and the rest that the epoch did not cover
 	aborts chan *request // apart from calls, so that no release waits behind a storm of them
 	joins  chan *request // acquires already counted in the word; these do not wake the actor
-	nudges chan struct{} // asks for a fresh epoch
+	nudges chan struct{} // wakes the actor for a turn
 
 	// Each gate has its own requests, because a channel belongs to the synctest
 	// bubble that made it. A pointer, or the runtime would keep the mailbox alive.
@@ -89,7 +89,8 @@ func (m *mailbox) newWaiter(ctx context.Context, k kind, weight int64, priority 
 }
 
 // post announces a message before it sends it. In the other order the actor
-// could see nothing promised, and exit with the message in the channel.
+// could see nothing promised, and exit with the message in the channel. The nudge
+// comes last, so that an actor which drops it finds the message.
 func (m *mailbox) post(to chan<- *request, r *request) {
 	sched.Step("promise")
 	if m.promised.Inc() == 1 {
@@ -97,6 +98,7 @@ func (m *mailbox) post(to chan<- *request, r *request) {
 	}
 	sched.Step("post")
 	to <- r
+	m.nudge()
 }
 
 // ask sends a call that cannot be given up, and returns its reply.
