@@ -249,6 +249,7 @@ func TestMovingDemandCostsAtMostFourWritesASecondForEachMember(t *testing.T) {
 			const members, length = 10, 5 * time.Second
 			simulate(t, 4*members, ttl, func(s *sim) {
 				all, random := s.joinMany(members), rand.New(rand.NewPCG(1, 2))
+				time.Sleep(2 * time.Second)
 				writes, use := s.store.writeCount(), 0.0
 				for range length / every {
 					var stops []func()

@@ -3,7 +3,7 @@ package protocol
 import "time"
 
 const (
-	writeEvery = time.Second / 3
+	writeEvery = 350 * time.Millisecond // with the burst, under 4 a second over any 5 s
 	writeBurst = 5
 	// hurryFor is how long writes are free after a member comes or goes, or the limit changes.
 	hurryFor = 100 * time.Millisecond
