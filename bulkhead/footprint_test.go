@@ -78,3 +78,34 @@ func TestTheLimiterAllocatesNothingForACallThatDoesNotWait(t *testing.T) {
 		}
 	}
 }
+
+func TestAKeyWhoseOneWaiterKeepsChangingStaysUnder2KB(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const keys, turns = 500, 40
+		b := keyed(t, 1)
+		defer b.Close()
+		finish := make(chan struct{})
+		work := func(context.Context) error { <-finish; return nil }
+		for i := range 2 * keys {
+			go func() {
+				<-finish // their goroutines are not the bulkhead's
+				var err error
+				for key := strconv.Itoa(i / 2); err == nil; {
+					err = b.Do(t.Context(), key, work)
+				}
+			}()
+		}
+		synctest.Wait()
+		before := heaptest.Live()
+		for range (2 + turns) * keys {
+			finish <- struct{}{}
+			synctest.Wait()
+		}
+		wantLoad(t, b, keys, keys)
+		each := (heaptest.Live() - before) / keys
+		if t.Logf("%.0f bytes a key", each); each > 2000 {
+			t.Error("want at most 2,000")
+		}
+		close(finish)
+	})
+}
