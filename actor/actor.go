@@ -65,6 +65,7 @@ func (a *actor) awaitWork() {
 		<-m.nudges
 		return
 	}
+	sched.Step("await work or the alarm")
 	select {
 	case <-m.nudges:
 	case <-a.alarm.timer.C:
