@@ -36,7 +36,7 @@ func (x *exchange) follow(response *http.Response) {
 		return
 	}
 	x.report(nil)
-	if x.tether != nil && !isSpent(response.Body) {
+	if x.cancel != nil && !isSpent(response.Body) {
 		// Trailers or an upload may be under way, so the context must last until Close.
 		x.body, response.Body = response.Body, exchangeBody{x}
 	}

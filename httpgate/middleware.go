@@ -61,7 +61,7 @@ func (m *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer h.end()
 	copied := r.WithContext(h)
 	defer settle(copied, r)
-	if m.learns || h.tether != nil {
+	if m.learns || h.cancel != nil {
 		m.serveWatched(w, copied, h, r.Context())
 		return
 	}

@@ -52,7 +52,7 @@ func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	}()
 
 	sent := r
-	if h.tether != nil {
+	if h.cancel != nil {
 		sent = r.WithContext(h.Context)
 	}
 	response, err := t.next.RoundTrip(sent)

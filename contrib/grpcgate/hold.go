@@ -25,7 +25,10 @@ type hold struct {
 	context.Context
 	grant    permitgate.Grant
 	finished sync.Once
-	tether   *tether // nil unless the limiter can cancel the work
+
+	// Both are nil unless the limiter can cancel the work.
+	cancel context.CancelCauseFunc
+	untie  func() bool
 }
 
 type holdKey struct{}
@@ -36,11 +39,24 @@ func holdOf(ctx context.Context) *hold {
 	return h
 }
 
-func newHold(ctx context.Context, grant permitgate.Grant) *hold {
-	h := &hold{Context: ctx, grant: grant}
-	if grant.Context != nil {
-		h.Context, h.tether = tie(ctx, grant.Context)
+// newHold lets the grant's context cancel the work, until finish. The work cannot
+// run under that context itself, which may end at Finish: before the work does.
+func newHold(caller context.Context, grant permitgate.Grant) *hold {
+	h := &hold{Context: caller, grant: grant}
+	granted := grant.Context
+	if granted == nil {
+		return h
 	}
+	h.Context, h.cancel = context.WithCancelCause(withValues{caller, context.WithoutCancel(granted)})
+	revoke := func() {
+		if caller.Err() == nil { // or a deadline of the caller's could show as Canceled
+			h.cancel(context.Cause(granted))
+		}
+	}
+	if granted.Err() != nil {
+		revoke() // before the work starts, which AfterFunc does not promise
+	}
+	h.untie = context.AfterFunc(granted, revoke)
 	return h
 }
 
@@ -55,49 +71,26 @@ func (h *hold) Value(key any) any {
 // it is nil or panics. The work may go on.
 func (h *hold) finish(judge func() error) {
 	h.finished.Do(func() {
-		if h.tether != nil {
-			h.tether.cut()
-		}
-		if judge == nil {
-			h.grant.Finish(permitgate.ErrNoResult)
-			return
+		if h.untie != nil {
+			h.untie()
 		}
 		result := permitgate.ErrNoResult
 		defer func() { h.grant.Finish(result) }()
-		result = judge()
+		if judge != nil {
+			result = judge()
+		}
 	})
 }
 
 // end says that the work is over. It finishes a hold that still needs it.
 func (h *hold) end() {
 	h.finish(nil)
-	if h.tether != nil {
-		h.tether.cancel(nil)
+	if h.cancel != nil {
+		h.cancel(nil)
 	}
 }
 
-// A tether lets a limiter cancel work, until it is cut. Work cannot run under the
-// grant's context itself, which may end at Finish: before the work does.
-type tether struct {
-	cut    func() bool
-	cancel context.CancelCauseFunc
-}
-
-// tie returns a context with the values of granted, that ends with the caller's
-// or, while the tether is whole, with granted.
-func tie(caller, granted context.Context) (context.Context, *tether) {
-	work, cancel := context.WithCancelCause(withValues{caller, context.WithoutCancel(granted)})
-	revoke := func() {
-		if caller.Err() == nil { // or a deadline of the caller's could show as Canceled
-			cancel(context.Cause(granted))
-		}
-	}
-	if granted.Err() != nil {
-		revoke() // before the work starts, which AfterFunc does not promise
-	}
-	return work, &tether{context.AfterFunc(granted, revoke), cancel}
-}
-
+// withValues is a context with another's values before its own.
 type withValues struct {
 	context.Context
 	values context.Context
