@@ -53,7 +53,7 @@ func (m *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		m.next.ServeHTTP(w, r)
 		return
 	}
-	h, err := m.admit(r, m.describe(r))
+	h, err := m.admit(r, m.describe(r), longestWait(r))
 	if err != nil {
 		m.turnAway(w, r, err)
 		return

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"time"
 
 	"github.com/permitgate/permitgate"
 )
@@ -12,7 +13,8 @@ import (
 // LimitTransport returns a RoundTripper that sends each request through next, or
 // [http.DefaultTransport] if that is nil, under a permit of l. A request that gets
 // no permit is not sent, and fails with the limiter's error. If its context ended
-// with a cause, the error matches that too.
+// with a cause, the error matches that too. A request that a reverse proxy passes
+// on waits no longer than it would in [Limit].
 //
 // The permit is held until the response body is closed, is read to its end or to
 // an error, or the request's context ends. A response known to be empty releases
@@ -77,12 +79,16 @@ func (t *transport) prepare(r *http.Request) (*hold, error) {
 		unsent = nil
 		return nil, nil
 	}
-	grant, err := t.enter(r.Context(), t.describe(r))
+	var bound time.Duration
+	if r.RequestURI != "" { // a proxy is passing on its server's request; http.Client sends no such
+		bound = longestWait(r)
+	}
+	h, err := t.admit(r, t.describe(r), bound)
 	if err != nil {
 		return nil, withCause(r.Context(), err)
 	}
 	unsent = nil
-	return newHold(r.Context(), grant), nil
+	return h, nil
 }
 
 // CloseIdleConnections is what [http.Client.CloseIdleConnections] looks for.

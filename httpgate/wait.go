@@ -13,15 +13,15 @@ import (
 
 var errOutOfTime = fmt.Errorf("%w: the server's ReadTimeout or WriteTimeout is near", permitgate.ErrWaitTimeout)
 
-// admit enters the limiter for a request to a server.
+// admit enters the limiter, and waits no longer than bound unless that is 0.
 //
-// The server's timeouts run while the request waits, and end no context over
+// A server's timeouts run while its request waits, and end no context over
 // HTTP/1. Moving the deadlines would be wrong: they cannot be read, an outer
 // handler may have set its own, and some writers have none. So the wait is cut short.
-func (l limiter) admit(r *http.Request, request permitgate.Request) (*hold, error) {
+func (l limiter) admit(r *http.Request, request permitgate.Request, bound time.Duration) (*hold, error) {
 	ctx := r.Context()
 	var wait *boundedWait
-	if bound := longestWait(r); bound > 0 {
+	if bound > 0 {
 		wait = &boundedWait{Context: ctx, bound: bound}
 		ctx = wait
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -103,4 +104,58 @@ func TestAGrantThatComesAsTheBoundPassesIsGivenBack(t *testing.T) {
 		s.get("/").wantRefusal(t, http.StatusServiceUnavailable, "1")
 		p.wantResult(t, permitgate.ErrNoResult)
 	})
+}
+
+func TestAProxiedRequestsWaitEndsWithinItsServersTimeouts(t *testing.T) {
+	inBubbles(t, func(t *testing.T, serve func(*http.Server) site) {
+		g, holder := fullGate(t)
+		time.AfterFunc(10*time.Second, holder.Release)
+		proxy := proxyTo(t, serve(&http.Server{Handler: mustNotRun(t)}), g)
+		for _, front := range []*http.Server{{Handler: proxy, WriteTimeout: 4 * time.Second}, {Handler: proxy, ReadTimeout: 4 * time.Second}} {
+			s, start := serve(front), time.Now()
+			r, _ := s.request(http.MethodPost, "/", strings.NewReader("body"))
+			s.do(r).want(t, http.StatusBadGateway, "")
+			wantElapsed(t, start, 3*time.Second)
+		}
+	})
+}
+
+// Such a request may be background work, which the server's timeouts do not concern.
+func TestARequestThatAHandlerMakesMayWaitPastItsServersTimeouts(t *testing.T) {
+	inBubbles(t, func(t *testing.T, serve func(*http.Server) site) {
+		g, holder := fullGate(t)
+		time.AfterFunc(10*time.Second, holder.Release)
+		backend := serve(&http.Server{Handler: okHandler}).limitedBy(g)
+		r, _ := backend.request(http.MethodGet, "/", nil)
+		ctx := context.WithValue(r.Context(), http.ServerContextKey, &http.Server{WriteTimeout: time.Second})
+		backend.do(r.WithContext(ctx)).want(t, http.StatusOK, "ok")
+	})
+}
+
+func TestAGrantsContextLosesTheBoundWheneverItIsFirstWatched(t *testing.T) {
+	for name, wait := range map[string]func(context.Context){
+		"after Enter": func(context.Context) {},
+		"in Enter":    func(ctx context.Context) { ctx.Done(); time.Sleep(2 * time.Second) },
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			var granted context.Context
+			l := limiterFunc(func(ctx context.Context, _ permitgate.Request) (permitgate.Grant, error) {
+				wait(ctx)
+				granted = ctx
+				return permitgate.Grant{Context: ctx}, nil
+			})
+			ctx, leave := context.WithCancelCause(context.WithValue(t.Context(), http.ServerContextKey, &http.Server{WriteTimeout: 4 * time.Second}))
+			time.AfterFunc(time.Hour, func() { leave(errEvicted) })
+			start := time.Now()
+			httpgate.Limit(l)(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+				for _, ctx := range []context.Context{granted, r.Context()} {
+					<-ctx.Done()
+					wantElapsed(t, start, time.Hour)
+					if _, bounded := ctx.Deadline(); bounded || ctx.Err() != context.Canceled || context.Cause(ctx) != errEvicted {
+						t.Errorf("%s: got %v, caused by %v, with a deadline: %v", name, ctx.Err(), context.Cause(ctx), bounded)
+					}
+				}
+			})).ServeHTTP(httptest.NewRecorder(), httptest.NewRequestWithContext(ctx, http.MethodGet, "/", nil))
+		})
+	}
 }
