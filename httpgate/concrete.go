@@ -8,12 +8,13 @@ import (
 	"github.com/permitgate/permitgate/bulkhead"
 )
 
-// Middleware is [Limit] for a gate; prefer that in new code. It differs in that a
-// function given to [WithRefusal] finds the request's body untouched, and
-// "Connection: close" set for every HTTP/1 request that has one.
+// Middleware is [Limit] for a gate; prefer that in new code. It differs in that
+// an RPC client gets the status text too, and that a function given to [WithRefusal]
+// finds the request's body untouched, and "Connection: close" set for every HTTP/1
+// request that has one.
 func Middleware(g *permitgate.Gate, opts ...Option) func(http.Handler) http.Handler {
 	c := newConfig(opts)
-	c.sparesBody = c.refuse != nil
+	c.concrete = true
 	return c.middleware(fromGate(g))
 }
 
@@ -24,7 +25,7 @@ func BulkheadMiddleware(b *bulkhead.Bulkhead, keyOf func(*http.Request) string, 
 	require(keyOf != nil, "the key function is nil")
 	c := newConfig(opts)
 	require(c.keyOf == nil && c.priorityOf == nil, "WithKey and WithPriority need Limit, not BulkheadMiddleware")
-	c.keyOf, c.sparesBody = keyOf, c.refuse != nil
+	c.keyOf, c.concrete = keyOf, true
 	return c.middleware(fromBulkhead(b))
 }
 

@@ -17,7 +17,8 @@ import (
 // A request that gets no permit is answered with the code that [Status] gives,
 // and with Retry-After if that is 429 or 503. Nothing of the request or of the
 // error goes into the response. A refused HTTP/1 request keeps its connection
-// unless its body is large or late.
+// unless its body is large or late. To that end a Connect or gRPC-Web client, which
+// would not read the status text, gets none.
 //
 // A request waits for at most three quarters of the server's WriteTimeout and, if
 // it has a body, of its ReadTimeout. Then it is refused with an error that matches

@@ -41,7 +41,7 @@ type config struct {
 	refuse          func(http.ResponseWriter, *http.Request, error)
 	retryAfter      string // the header's value; empty for none
 	retryAfterGiven bool
-	sparesBody      bool // a refusal reads none of it
+	concrete        bool // for Middleware or BulkheadMiddleware, whose refusals differ
 }
 
 // WithWeight sets how many units a request takes. The default is 1. A weight

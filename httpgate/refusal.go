@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"strings"
 
 	"github.com/permitgate/permitgate"
 )
@@ -49,9 +50,18 @@ func (c *config) respond(w http.ResponseWriter, r *http.Request, err error) {
 	if c.retryAfter != "" && (status == http.StatusServiceUnavailable || status == http.StatusTooManyRequests) {
 		w.Header().Set("Retry-After", c.retryAfter)
 	}
-	if c.refuse != nil {
+	switch {
+	case c.refuse != nil:
 		c.refuse(w, r, err)
-		return
+	case !c.concrete && isHTTP1RPC(r):
+		w.WriteHeader(status) // its client would leave a text unread, and so drop the connection
+	default:
+		http.Error(w, http.StatusText(status), status)
 	}
-	http.Error(w, http.StatusText(status), status)
+}
+
+// isHTTP1RPC recognizes a POST of Connect, gRPC-Web or gRPC.
+func isHTTP1RPC(r *http.Request) bool {
+	return r.ProtoMajor == 1 && r.Method == http.MethodPost &&
+		(r.Header.Get("Connect-Protocol-Version") != "" || strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc"))
 }

@@ -139,3 +139,20 @@ func TestMiddlewaresRefusalFunctionDecidesWhetherToKeepTheConnection(t *testing.
 		}
 	})
 }
+
+func TestOnlyLimitLeavesOutTheTextThatAnRPCClientWouldNotRead(t *testing.T) {
+	closed := newGate(t, 1)
+	closed.Close()
+	for _, header := range []http.Header{{"Connect-Protocol-Version": {"1"}}, {"Content-Type": {"application/grpc-web+proto"}}} {
+		post := func(limit func(http.Handler) http.Handler) reply {
+			s := http1(t, limit(mustNotRun(t)))
+			r, _ := s.request(http.MethodPost, "/", strings.NewReader("small"))
+			r.Header = header
+			return s.do(r)
+		}
+		post(httpgate.Middleware(closed)).wantRefusal(t, http.StatusServiceUnavailable, "1")
+		got := post(httpgate.Limit(closed))
+		got.want(t, http.StatusServiceUnavailable, "")
+		got.wantRetryAfter(t, "1")
+	}
+}

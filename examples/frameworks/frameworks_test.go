@@ -14,6 +14,7 @@ import (
 
 	"github.com/permitgate/permitgate"
 	"github.com/permitgate/permitgate/bulkhead"
+	"github.com/permitgate/permitgate/httpgate"
 )
 
 func must[T any](made T, err error) T {
@@ -92,8 +93,16 @@ func (l pipeListener) Accept() (net.Conn, error) {
 }
 
 func TestFiftyRefusedConnectCallsShareOneHTTP1Connection(t *testing.T) {
+	full := verdict{permitgate.ErrQueueFull}
+	for name, limited := range map[string]http.Handler{"default": httpgate.Limit(full)(echo), "recipe": limitConnect(full, echo)} {
+		t.Run(name+"/Connect", func(t *testing.T) { wantOneConnection(t, limited) })
+		t.Run(name+"/gRPC-Web", func(t *testing.T) { wantOneConnection(t, limited, connect.WithGRPCWeb()) })
+	}
+}
+
+func wantOneConnection(t *testing.T, limited http.Handler, opts ...connect.ClientOption) {
 	synctest.Test(t, func(t *testing.T) {
-		listener, server := make(pipeListener), &http.Server{Handler: limitConnect(verdict{permitgate.ErrQueueFull}, echo)}
+		listener, server := make(pipeListener), &http.Server{Handler: limited}
 		go func() { _ = server.Serve(listener) }()
 		defer func() { _ = server.Close() }()
 		var dials atomic.Int64
@@ -103,7 +112,7 @@ func TestFiftyRefusedConnectCallsShareOneHTTP1Connection(t *testing.T) {
 			listener <- far
 			return near, nil
 		}}
-		client := connect.NewClient[text, text](&http.Client{Transport: transport}, "http://pipe"+procedure)
+		client := connect.NewClient[text, text](&http.Client{Transport: transport}, "http://pipe"+procedure, opts...)
 		for range 50 {
 			if _, err := client.CallUnary(t.Context(), connect.NewRequest(&text{Value: "hi"})); connect.CodeOf(err) != connect.CodeUnavailable {
 				t.Fatal(err)
