@@ -151,6 +151,21 @@ func TestALimiterCanCancelAHandler(t *testing.T) {
 	})
 }
 
+func TestAHandlerThatGivesUpForItsLimiterIsUnavailableAndNotCanceled(t *testing.T) {
+	for _, giveUp := range []work{
+		context.Context.Err,
+		context.Cause,
+		func(ctx context.Context) error { return status.FromContextError(ctx.Err()).Err() },
+	} {
+		inBubbles(t, func(t *testing.T, m method) {
+			l := newLandlord()
+			running := inMemory(t, m, func(ctx context.Context) error { <-ctx.Done(); return giveUp(ctx) }, limited(l).options()).call("a")
+			l.cancel()
+			running.want(codes.Unavailable, "permitgate: the limiter cancelled the call")
+		})
+	}
+}
+
 func TestAStreamThatItsLimiterCancelledCarriesNoMoreMessages(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l := newLandlord()

@@ -2,8 +2,10 @@ package grpcgate
 
 import (
 	"context"
+	"errors"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/permitgate/permitgate"
@@ -13,6 +15,8 @@ import (
 // panics or calls [Release]. A call that gets no permit fails with what [Status]
 // gives, and its handler does not run. The retry pushback tells a client with a
 // retry policy when to try again after overload, and not to if the call is too heavy.
+//
+// If l cancels a call and its handler returns that cancellation, the client gets Unavailable.
 func LimitUnary(l permitgate.Limiter, opts ...Option) grpc.UnaryServerInterceptor {
 	return newInterceptor(fromLimiter(l), opts).unary
 }
@@ -54,7 +58,16 @@ func (i *interceptor) serve(ctx context.Context, call Call, handler func(context
 	defer h.end()
 	err = handler(h)
 	i.report(h, call, err, serverResult)
+	if revoked := h.Err() != nil && ctx.Err() == nil; revoked && isCancellation(h, err) {
+		// The handler gave up as if its client had left. No client retries Canceled.
+		return status.Error(codes.Unavailable, "permitgate: the limiter cancelled the call")
+	}
 	return err
+}
+
+// isCancellation reports whether err only repeats that ctx was cancelled.
+func isCancellation(ctx context.Context, err error) bool {
+	return status.Code(err) == codes.Canceled || errors.Is(err, context.Canceled) || errors.Is(err, context.Cause(ctx))
 }
 
 // A serverStream runs under a context that the stream beneath it does not watch.
