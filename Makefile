@@ -17,7 +17,8 @@ SEED := $(or $(SOAK_SEED),$(shell date +%s))
 # Otherwise each test binary sleeps for a second as it exits.
 export GORACE ?= atexit_sleep_ms=0
 
-.PHONY: help demo demo-2pc test test-computing test-waiting test-explore soak soak-gate soak-backpressure lint api bench
+.PHONY: help demo demo-2pc demo-cluster lint api bench bench-cluster
+.PHONY: test test-computing test-waiting test-explore soak soak-gate soak-backpressure soak-bulkhead soak-cluster
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
@@ -27,6 +28,9 @@ demo: ## Overload a loopback server with and without a gate (flags: ARGS=-h)
 
 demo-2pc: ## Overload two-phase commit on a throwaway PostgreSQL (flags: ARGS=-h)
 	@go -C examples/coordinator run . $(ARGS)
+
+demo-cluster: ## Share one limit among three processes on a throwaway etcd (flags: ARGS=-h)
+	@go -C examples/cluster run . $(ARGS)
 
 test: ## Run every module's tests with the race detector
 	@$(MAKE) --no-print-directory -j4 test-computing test-explore test-waiting
@@ -47,7 +51,7 @@ test-explore:
 	go test -tags explore ./proptest/explore/...
 	go test -tags explore -run UnderEverySchedule $(EXPLORED)
 
-soak: soak-gate soak-backpressure ## Run the verification long, with fresh seeds
+soak: soak-gate soak-backpressure soak-bulkhead soak-cluster ## Run the verification long, with fresh seeds
 
 soak-gate:
 	@bash proptest/soak.sh
@@ -55,6 +59,15 @@ soak-gate:
 soak-backpressure:
 	go test -count=1 -timeout=0 -tags explore -run UnderEverySchedule ./backpressure -samples 20000 -seed $(SEED)
 	go test -count=1 -timeout=0 -run 'FollowsItsModel|OldestWaiterIsServed' ./backpressure -rapid.checks 20000 -rapid.seed $(SEED)
+
+soak-bulkhead:
+	go test -count=1 -timeout=0 -run Model ./bulkhead -rapid.checks 20000 -rapid.seed $(SEED)
+	go test -count=1 -timeout=0 -tags explore -run UnderEverySchedule ./bulkhead -preemptions 2 -small 0 -samples 5000 -seed $(SEED)
+
+soak-cluster:
+	go -C contrib/etcdgate test -count=1 -timeout=0 ./internal/plan -rapid.checks 100000 -rapid.seed $(SEED)
+	go -C contrib/etcdgate test -count=1 -timeout=0 -run UnderAnyFaults . -schedules 5000 -seed $(SEED)
+	go -C examples/cluster test -count=3 -timeout=0 . -strict
 
 lint: $(LINT) ## Run go vet and golangci-lint on all code
 	@set -ex; for module in $(MODULES); do (cd $$module; go vet ./...; $(LINT) run ./...); done
@@ -66,6 +79,10 @@ api: $(APIDIFF) ## Check that the exported API still fits released programs
 
 bench: ## Compare speed with the peers, and redraw the chart (flags: ARGS=-h)
 	@go -C bench run ./cmd/compare $(or $(ARGS),-chart ../docs/performance.svg)
+
+bench-cluster: ## Measure the shared limit: the cost of a call, and use and writes on a real etcd
+	@go -C contrib/etcdgate test -run '^$$' -bench Do -count 5 .
+	@go -C examples/cluster test -run '^$$' -bench MovingDemand -benchtime 10x .
 
 $(LINT):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
