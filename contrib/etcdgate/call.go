@@ -2,6 +2,7 @@ package etcdgate
 
 import (
 	"context"
+	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -69,3 +70,6 @@ func (c *call) tie() *tie {
 	}
 	return c.tied.Load()
 }
+
+// String keeps a logger that prints the context from reading its fields.
+func (c *call) String() string { return fmt.Sprintf("%v.WithShare", c.Context) }
