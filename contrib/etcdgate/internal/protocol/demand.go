@@ -46,6 +46,15 @@ func (d *demand) add(l Load) {
 	}
 }
 
+// dropIfStopped forgets the peak when many callers have all stopped, which is no
+// mere gap between calls.
+func (d *demand) dropIfStopped(l Load) {
+	idle := l.Held == 0 && l.Unmet == 0 && !l.Finished
+	if units, heaviest := d.peak(math.MaxInt64); idle && units/4 >= heaviest {
+		*d = demand{}
+	}
+}
+
 // GCD returns the greatest common divisor, to which 0 makes no difference.
 func GCD(a, b int64) int64 {
 	for b != 0 && a != b && a != 1 {

@@ -16,17 +16,18 @@ const (
 type urgency int
 
 const (
-	awaited  urgency = 1          // callers wait for it, here or elsewhere
-	step     urgency = 2          // the same, but it goes only part of the way to the target
-	rotation urgency = 3          // it starts a few writes in a row, with units idle between them
-	spare    urgency = writeBurst // it moves units that nobody has asked for
+	awaited    urgency = 1          // callers wait for it, here or elsewhere
+	step       urgency = 2          // the same, but it goes only part of the way to the target
+	reversible urgency = 3          // it gives up units that may take two more writes to get back
+	spare      urgency = writeBurst // it moves units that nobody has asked for
 )
 
 // A pace is the member's budget of writes, as a token bucket.
 type pace struct {
-	full  time.Duration // when the bucket is full again
-	hurry time.Duration // until when writes are free
-	last  time.Duration // when the last write was made
+	full   time.Duration // when the bucket is full again
+	hurry  time.Duration // until when writes are free
+	last   time.Duration // when the last write was made
+	onPlan time.Duration // when there was last nothing to write
 }
 
 func (p *pace) allows(now time.Duration, u urgency) bool {
@@ -34,6 +35,13 @@ func (p *pace) allows(now time.Duration, u urgency) bool {
 		return false
 	}
 	return now < p.hurry || p.full-now <= time.Duration(writeBurst-u)*writeEvery
+}
+
+// settling reports whether to let the plan settle before following it. When demand
+// moves, members say so within a tick or two of each other, and among many of them
+// the plans in between would use up the budget.
+func (p *pace) settling(now time.Duration, members int) bool {
+	return members > 4 && now < p.onPlan+2*Tick
 }
 
 func (p *pace) spend(now time.Duration) {

@@ -30,5 +30,5 @@ func (t *turn) note(now time.Duration, admitted, heaviest int64) {
 // over reports whether the member should go to the back.
 func (t *turn) over(now time.Duration, p *pace) bool {
 	used := now - t.servedAt
-	return t.served && (used >= longestTurn || used >= shortestTurn && p.allows(now, rotation))
+	return t.served && (used >= longestTurn || used >= shortestTurn && p.allows(now, reversible))
 }
