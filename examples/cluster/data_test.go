@@ -7,6 +7,10 @@ import (
 	"testing"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
+
 	"github.com/permitgate/permitgate/contrib/etcdgate"
 )
 
@@ -74,4 +78,33 @@ func TestAMemberRefusesUnreadableDataAndTakesNothing(t *testing.T) {
 			f.within(time.Second, "the last good limit", r.has(4))
 		})
 	}
+}
+
+func TestAMemberNeedsNoPermissionBeyondThePrefix(t *testing.T) {
+	t.Parallel()
+	f, ctx := newFleet(t, ownEtcd(t, 1), 4), t.Context()
+	must := func(_ any, err error) { check(t, err, nil) }
+	for _, user := range []string{"root", "member", "stranger"} {
+		must(f.admin.UserAdd(ctx, user, "for this test"))
+		must(f.admin.RoleAdd(ctx, user))
+		must(f.admin.UserGrantRole(ctx, user, user))
+	}
+	must(f.admin.RoleGrantPermission(ctx, "member", "/permitgate/", clientv3.GetPrefixRangeEnd("/permitgate/"), clientv3.PermissionType(clientv3.PermReadWrite)))
+	must(f.admin.AuthEnable(ctx))
+	joinAs := func(user string) (*etcdgate.Member, error) {
+		client, err := clientv3.New(clientv3.Config{Endpoints: f.etcd.Endpoints(), Username: user, Password: "for this test", Logger: zap.NewNop()})
+		check(t, err, nil)
+		t.Cleanup(func() { _ = client.Close() })
+		return etcdgate.Join(ctx, client, f.name, f.limit)
+	}
+
+	_, err := joinAs("stranger")
+	check(t, err, rpctypes.ErrPermissionDenied)
+	a, err := joinAs("member")
+	check(t, err, nil)
+	b, err := joinAs("member")
+	check(t, err, nil)
+	check(t, a.SetLimit(ctx, 6), nil)
+	check(t, a.Leave(ctx), nil)
+	f.within(time.Second, "the whole limit", func() bool { return b.Snapshot().Capacity == 6 })
 }

@@ -38,10 +38,10 @@ func (p *pace) allows(now time.Duration, u urgency) bool {
 }
 
 // settling reports whether to let the plan settle before following it. When demand
-// moves, members say so within a tick or two of each other, and among many of them
-// the plans in between would use up the budget.
+// moves, members say so within a tick or two of each other, and the plans in between
+// would use up the budget. Only a few members with all of theirs can afford that.
 func (p *pace) settling(now time.Duration, members int) bool {
-	return members > 4 && now < p.onPlan+2*Tick
+	return (members > 4 || !p.allows(now, spare)) && now < p.onPlan+2*Tick
 }
 
 func (p *pace) spend(now time.Duration) {

@@ -72,8 +72,8 @@ func Start(nodes int) (_ *Etcd, err error) {
 	return e, nil
 }
 
-// tempDir prefers memory. Even without fsync, a disk that is busy with other work
-// can stall etcd for longer than a lease lasts.
+// tempDir prefers memory, so that etcd does not wait for a disk that is busy with
+// other work.
 func tempDir() (string, error) {
 	const pattern = "permitgate-etcd-"
 	if dir, err := os.MkdirTemp("/dev/shm", pattern); err == nil {
@@ -98,6 +98,7 @@ func newNode(name, dir string) (*Node, error) {
 	c.ListenClientUrls, c.AdvertiseClientUrls = at(anyPort), at(clients.Addr())
 	c.ListenPeerUrls, c.AdvertisePeerUrls = at(anyPort), at(peers.Addr())
 	c.UnsafeNoFsync, c.EnableGRPCGateway = true, false
+	c.BcryptCost = 4 // the least
 	c.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.NewNop())
 	return &Node{config: c, clients: clients, peers: peers}, nil
 }
