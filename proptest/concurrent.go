@@ -23,30 +23,7 @@ type historyCounts struct{ histories, calls, overlapping int }
 // of each, and the Go scheduler their order.
 func (k *kit) linearizable(t *testing.T, seed uint64, histories int) (counts historyCounts, err error) {
 	for i := range histories {
-		roll := dice(rand.New(rand.NewPCG(seed, uint64(i))).IntN)
-		p := k.plan(roll)
-		var rec *history.Recorder
-		err := call.InBubble(t, func() error {
-			gate, err := k.open(p.config)
-			if err != nil {
-				return err
-			}
-			if roll.oneIn(2) {
-				gate.Acquire, gate.Enter = slowly(gate.Acquire), slowly(gate.Enter)
-			}
-			rec = history.NewRecorder(p.config, gate, append(slices.Concat(p.clients...), p.scene...))
-			rec.ReleaseOnce, rec.TellsShrunk = !k.DoubleRelease, k.Shrunk
-			if err = setScene(rec, p.scene); err == nil {
-				err = runClients(rec, p.clients, roll)
-			}
-			rec.Stop(err)
-			return err
-		})
-		if err == nil {
-			err = rec.Judge(checkerTimeout)
-		} else if rec != nil {
-			err = fmt.Errorf("%w\n%v", err, rec)
-		}
+		rec, err := k.history(t, historyDice(seed, i))
 		if err != nil {
 			return counts, fmt.Errorf("history %d of -rapid.seed=%d: %w", i, seed, err)
 		}
@@ -54,6 +31,35 @@ func (k *kit) linearizable(t *testing.T, seed uint64, histories int) (counts his
 		counts = historyCounts{counts.histories + 1, counts.calls + calls, counts.overlapping + overlapping}
 	}
 	return counts, nil
+}
+
+func historyDice(seed uint64, i int) dice { return rand.New(rand.NewPCG(seed, uint64(i))).IntN }
+
+func (k *kit) history(t *testing.T, roll dice) (*history.Recorder, error) {
+	p := k.plan(roll)
+	var rec *history.Recorder
+	err := call.InBubble(t, func() error {
+		gate, err := k.open(p.config)
+		if err != nil {
+			return err
+		}
+		if roll.oneIn(2) {
+			gate.Acquire, gate.Enter = slowly(gate.Acquire), slowly(gate.Enter)
+		}
+		rec = history.NewRecorder(p.config, gate, append(slices.Concat(p.clients...), p.scene...))
+		rec.ReleaseOnce, rec.TellsShrunk = !k.DoubleRelease, k.Shrunk
+		if err = setScene(rec, p.scene); err == nil {
+			err = runClients(rec, p.clients, roll)
+		}
+		rec.Stop(err)
+		return err
+	})
+	if err == nil {
+		err = rec.Judge(checkerTimeout)
+	} else if rec != nil {
+		err = fmt.Errorf("%w\n%v", err, rec)
+	}
+	return rec, err
 }
 
 func setScene(rec *history.Recorder, scene []call.Op) error {
@@ -72,7 +78,11 @@ func setScene(rec *history.Recorder, scene []call.Op) error {
 func runClients(rec *history.Recorder, clients [][]call.Op, roll dice) error {
 	var sleeping, arrivals atomic.Int64
 	var failed atomic.Bool
-	defer failed.Store(true)
+	defer func() {
+		for failed.Store(true); sleeping.Load() > 0; synctest.Wait() {
+			time.Sleep(time.Millisecond) // the bubble's clock stops when the check returns
+		}
+	}()
 	start := func(client int, ops ...call.Op) {
 		yields := roll(1 << 30)
 		go func() {

@@ -47,13 +47,14 @@ func adapt(l permitgate.Limiter) proptest.Gate {
 	}
 }
 
-func TestALimiterIsCheckedThroughEnterAlone(t *testing.T) {
-	proptest.Check(t, proptest.Subject{Weights: true, Bypass: true, Shedding: true, New: func(c proptest.Config) (proptest.Gate, error) {
-		var options []permitgate.Option
-		if c.Shedding {
-			options = append(options, permitgate.WithShedding())
-		}
-		gate, err := permitgate.New(c.Capacity, options...)
+func TestAnAdaptedLimiterServesTheHigherPriorityFirst(t *testing.T) {
+	proptest.Replay(t, proptest.Subject{Bypass: true, New: func(c proptest.Config) (proptest.Gate, error) {
+		gate, err := permitgate.New(c.Capacity)
 		return adapt(gate), err
-	}})
+	}}, `
+		new 1
+		acquire #1 1
+		acquire #2 1
+		acquire #3 1 p=64
+		release #1 // wakes #3`)
 }

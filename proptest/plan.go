@@ -25,6 +25,10 @@ func (k *kit) plan(roll dice) plan {
 	if config.MaxWeight > 0 && !k.Validation {
 		config.MaxWeight = max(config.MaxWeight, config.Capacity)
 	}
+	crowded := k.QueueCapacity && len(priorities) > 1 && !config.Shedding && roll.oneIn(3)
+	if crowded {
+		config.QueueCapacity = 1 + roll(2)
+	}
 	var scene []call.Op
 	if config.Shedding && k.has(call.Acquire) {
 		scene = k.standingQueue(roll, config, priorities)
@@ -37,6 +41,9 @@ func (k *kit) plan(roll dice) plan {
 	}
 	if config.MaxWeight > 0 {
 		verbs = append(verbs, call.Resize)
+	}
+	if crowded {
+		verbs = append(verbs, call.Acquire, call.Screen)
 	}
 	// A few of the rarer calls in each history: with all of them, few would wait.
 	for _, v := range []call.Verb{call.ReleaseUnits, call.Refill, call.Reset, call.ResetAvailable, call.Resize, call.Drain, call.Close, call.ResizeQueue, call.Backlog, call.Screen} {

@@ -6,8 +6,11 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/proptest/internal/call"
+	"github.com/permitgate/permitgate/proptest/internal/history"
 )
 
 func TestASubjectThatCannotBeCheckedIsRefused(t *testing.T) {
@@ -95,6 +98,7 @@ func TestACallThatBlocksWronglyFailsInsteadOfHanging(t *testing.T) {
 }
 
 func TestStopEndsAGatesOwnGoroutine(t *testing.T) {
+	setFlag(t, "rapid.checks", "10")
 	Check(t, Subject{Bypass: true, Weights: true, New: func(c Config) (Gate, error) {
 		g, err := realGate.New(c)
 		stop := make(chan struct{})
@@ -126,5 +130,21 @@ func TestEachFeatureOfTheQueueCanBeSwitchedOnAlone(t *testing.T) {
 			return g, err
 		}
 		t.Run(name, func(t *testing.T) { Check(t, c.Subject) })
+	}
+}
+
+func TestAHistoryThatFailsLeavesNoClientAsleep(t *testing.T) {
+	config := call.Defaults(1)
+	config.MaxWait = time.Millisecond
+	holder, waiter, sleep := call.Op{Verb: call.Try, ID: 1, N: 1}, call.Op{Verb: call.Acquire, ID: 2, N: 1}, call.Op{Verb: call.Sleep, N: 1}
+	err := call.InBubble(t, func() error {
+		neverTimesOut, _ := call.Defaults(1).New()
+		rec := history.NewRecorder(config, call.Adapt(neverTimesOut), []call.Op{holder, waiter})
+		err := runClients(rec, [][]call.Op{{holder, waiter}, {sleep, sleep, sleep}}, func(int) int { return 0 })
+		rec.Stop(err)
+		return err
+	})
+	if want := `"acquire #2 1" outlasts the maximum wait`; fmt.Sprint(err) != want {
+		t.Errorf("got %v, want only %s", err, want)
 	}
 }

@@ -3,7 +3,6 @@ package proptest
 import (
 	"fmt"
 	"math"
-	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -17,7 +16,7 @@ import (
 // tests play what it writes on the faulty ledger, without a fault, which notes
 // the states that no outcome shows.
 
-// A survey says of each state whether it has been reached.
+// A survey says of each state whether it has been reached. A nil one only plays.
 type survey map[string]bool
 
 func (s survey) note(states map[string]bool) {
@@ -40,6 +39,9 @@ func (s survey) play(l *ledger, op call.Op) model.Outcome {
 			}
 		}
 		return model.Outcome{}
+	}
+	if s == nil {
+		return l.apply(op)
 	}
 	before := l.snapshot()
 	out := l.apply(op)
@@ -124,24 +126,31 @@ func TestScriptsReachEveryResultAndTheEnginesEdges(t *testing.T) {
 	reached.require(t, named...)
 }
 
-// The clients take turns here, which is one order that a history can have. Only
-// what they reach counts, and not what the scene does.
+// turns has the clients take turns, which is one order that a history can have.
+func (p plan) turns() (calls []call.Op) {
+	for turn := range len(slices.Concat(p.clients...)) {
+		for _, ops := range p.clients {
+			if turn < len(ops) {
+				calls = append(calls, ops[turn])
+			}
+		}
+	}
+	return calls
+}
+
+// Only what the clients reach counts, and not what the scene does.
 func TestHistoriesReachSheddingAndPuttingOut(t *testing.T) {
 	k := mustKit(t, realGate)
 	reached := survey{}
-	for i := range uint64(historiesPerRound) {
-		p := k.plan(rand.New(rand.NewPCG(1, i)).IntN)
+	for i := range historiesPerRound {
+		p := k.plan(historyDice(1, i))
 		l := newLedger(p.config, noFault)
 		for _, op := range p.scene {
-			survey{}.play(l, op)
+			survey(nil).play(l, op)
 		}
 		l.seen = reached
-		for turn := range len(slices.Concat(p.clients...)) {
-			for _, ops := range p.clients {
-				if turn < len(ops) {
-					reached.play(l, ops[turn])
-				}
-			}
+		for _, op := range p.turns() {
+			reached.play(l, op)
 		}
 	}
 	delete(reached, "a heavy first waiter keeps its place by its passes") // too rare in twenty calls

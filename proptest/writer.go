@@ -161,11 +161,18 @@ func (w *writer) resize() {
 	}
 }
 
+// resizeQueue also knocks at a queue that it leaves full.
 func (w *writer) resizeQueue() {
 	pending := len(w.waiters)
 	waiters := pick(w.roll, pending, pending+1, pending/2, pending+3, 0, model.Unbounded, -1)
 	if w.Validation || waiters >= 0 {
 		w.do(call.Op{Verb: call.ResizeQueue, N: int64(waiters)})
+	}
+	if w.gate.IsFull() && w.has(call.Acquire) {
+		if w.has(call.Screen) {
+			w.do(call.Op{Verb: call.Screen, N: w.weight()})
+		}
+		w.acquire()
 	}
 }
 
