@@ -15,26 +15,31 @@ type collapseWatch struct {
 	usualRun   float64 // between two successes
 	logTypical float64 // of the nanoseconds that a success takes
 	successes  float64 // up to memory
-	stale      float64 // units in flight at the last collapse, which say nothing new
+	stale      float64 // rounds left of the calls in flight at the last collapse, which say nothing new
 }
 
 // sees reports whether s completes a run of drops too long for chance.
 func (w *collapseWatch) sees(s sample) bool {
 	switch {
 	case w.stale > 0:
-		w.stale -= float64(s.weight)
+		w.stale -= s.rounds()
 	case !s.dropped:
 		w.successes = min(w.successes+1, memory)
 		w.usualRun += (w.run - w.usualRun) / w.successes
 		w.logTypical += (math.Log(s.nanoseconds()) - w.logTypical) / w.successes
 		w.run = 0
-	case w.run+1 < shortestRun+usualRuns*w.usualRun:
+	case w.run+1 < w.longestByChance():
 		w.run++
 	default:
-		w.run, w.stale = 0, float64(s.active-s.weight)
+		w.run, w.stale = 0, 1+math.Log(cutBy)
 		return true
 	}
 	return false
+}
+
+// longestByChance allows more while there are few successes to judge by.
+func (w *collapseWatch) longestByChance() float64 {
+	return shortestRun + usualRuns*w.usualRun + (memory-w.successes)/4
 }
 
 // typical is how many nanoseconds a success takes of late, or 1 before the first.

@@ -11,6 +11,8 @@ const (
 	changeErrors = 4.0 // standard errors
 	changeLevel  = 0.2
 
+	crowd = 0.5 // a rise in the share of full calls that shows a crowd arriving
+
 	// A rest is counted in measurements, each as long as the next probe's can be.
 	restPerStay = 0.5
 	maxRest     = 3.0
@@ -29,17 +31,19 @@ type controller struct {
 	least, most int64
 	verdict
 
-	settling  float64 // units yet to end before calls show the present limit
+	settling  float64 // rounds to skip, until calls show the present conditions
 	abandoned float64 // nanoseconds of cancelled work since the last sample
+	wasFull   float64 // the last round's share of full calls
 	round     window  // the one under way
 	here      window  // earlier rounds at this limit
 	before    window  // the rounds before the last probe, until the backend changes
 
-	from   int64   // the limit that the probe under way left; 0 during a rest
-	step   float64 // of that probe or the next, as the logarithm of a ratio of limits
-	stays  float64 // probes in a row that have not led further
-	rested float64 // calls
-	cliff  float64 // the load at the last collapse; 0 once the limit has passed it
+	from     int64   // the limit that the probe under way left; 0 during a rest
+	step     float64 // of that probe or the next, as the logarithm of a ratio of limits
+	stays    float64 // probes in a row that have not led further
+	rested   float64 // calls
+	cliff    float64 // the load at the last collapse; 0 once the limit has passed it
+	kneeSeen bool
 
 	noise noise
 	watch collapseWatch
@@ -55,7 +59,7 @@ type verdict struct {
 func newController(least, most, first int64) controller {
 	return controller{
 		least: least, most: most, verdict: verdict{first, ReasonInitial},
-		settling: float64(min(first, defaultInitialLimit)), step: -maxStep, noise: noise{skew: 1},
+		step: -maxStep, noise: noise{skew: 1},
 	}
 }
 
@@ -83,7 +87,7 @@ func (c *controller) observe(s sample) {
 	case c.watch.sees(s):
 		c.cut(float64(s.active))
 	case c.settling > 0:
-		c.settling -= float64(s.weight)
+		c.settling -= s.rounds()
 	default:
 		if c.round.add(s, cost); c.round.calls >= c.roundSize(&c.round) {
 			c.endRound()
@@ -94,10 +98,10 @@ func (c *controller) observe(s sample) {
 // cut answers a collapse, in which costs show nothing. It cuts deep, because the
 // backend may still be working on calls that have timed out.
 func (c *controller) cut(inFlight float64) {
-	limit := float64(c.limit)
-	c.move(clamp(inFlight, limit/2, limit)/cutBy, ReasonOverload, inFlight)
+	c.cliff, c.abandoned = clamp(inFlight, float64(c.limit)/2, float64(c.limit)), 0
+	c.move(c.cliff/cutBy, ReasonOverload, inFlight)
 	c.startOver(maxStep)
-	c.cliff, c.abandoned = clamp(inFlight, limit/2, limit), 0
+	c.noise, c.kneeSeen = noise{skew: 1, by: c.noise.by}, false // a collapse is no guide to the noise
 }
 
 func (c *controller) startOver(step float64) {
@@ -108,11 +112,15 @@ func (c *controller) endRound() {
 	round := c.round
 	c.round = window{}
 	c.noise.learn(&round, &c.here)
+	crowded := round.fullShare()-c.wasFull > crowd
+	c.wasFull = round.fullShare()
 	if c.from != 0 {
 		c.here.merge(round, math.MaxFloat64)
 		c.judge()
 	} else if rise := c.change(&round); rise != 0 {
 		c.startOver(clamp(-rise, -maxStep, maxStep))
+	} else if crowded {
+		c.here = window{} // these calls began before the crowd
 	} else {
 		c.rest(round)
 	}
@@ -138,9 +146,6 @@ func (c *controller) change(round *window) float64 {
 
 // rest measures the present limit, for longer the more probes have confirmed it.
 func (c *controller) rest(round window) {
-	if c.here.calls > 0 && math.Abs(round.fullShare()-c.here.fullShare()) > 1-saturated {
-		c.here = window{} // a crowd has come or gone
-	}
 	size := c.roundSize(&round)
 	measure := max(c.noise.callsFor(c.stepSize(&round)), minMeasure*size)
 	c.here.merge(round, maxRest*measure)
@@ -162,8 +167,8 @@ func (c *controller) move(wanted float64, why Reason, inFlight float64) {
 	}
 	c.rested = 0
 	if limit != c.limit {
-		excess := max(0, inFlight-float64(limit))
-		c.settling = excess + c.noise.turnover()*min(float64(limit), 2*inFlight)
+		untilItFits := math.Log(clamp(inFlight/float64(limit), 1, cutBy))
+		c.settling = untilItFits + c.noise.turnover()
 		c.verdict, c.round, c.here = verdict{limit, why}, window{}, window{}
 	}
 }

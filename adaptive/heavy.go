@@ -56,6 +56,15 @@ func (l *Limiter) waitHeavy(ctx context.Context, r permitgate.Request) error {
 	return err
 }
 
+// liftIfEmpty must follow every return of units.
+func (l *Limiter) liftIfEmpty() {
+	if l.oversize.Load() && l.gate.Active() == 0 {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.resize()
+	}
+}
+
 // resize gives the gate the limit, and then, while that leaves it empty, the weight
 // of each oversize waiter in turn. It needs mu.
 //

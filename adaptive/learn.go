@@ -36,7 +36,7 @@ func (l *Limiter) learn(weight int64, took time.Duration, result error) {
 
 	l.heavy.earn(weight, l.controller.limit)
 	if l.sizesQueue {
-		l.queue.note(weight, gate)
+		l.queue.note(weight, gate, l.jammed.Load() && (dropped || cancelled))
 		if waiters := l.queue.capacity(l.controller.limit); waiters != gate.QueueCapacity {
 			_ = l.gate.ResizeQueue(waiters) // fails only when closed
 		}

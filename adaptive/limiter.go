@@ -131,7 +131,7 @@ func (l *Limiter) enter(ctx context.Context, r permitgate.Request) (token int64,
 		}
 		return 0, false, err
 	}
-	timed = before.Available-r.Weight < before.Capacity/2 || l.chosen()
+	timed = before.Available-r.Weight <= before.Capacity/2 || l.chosen()
 	if l.watcher != nil {
 		token = l.watcher.Admitted(call(r), waited, func() { l.release(r.Weight) })
 	} else if timed {
@@ -170,11 +170,7 @@ func (l *Limiter) finish(r permitgate.Request, token int64, timed bool, result e
 
 func (l *Limiter) release(weight int64) {
 	l.gate.Release(weight)
-	if l.oversize.Load() && l.gate.Active() == 0 {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.resize()
-	}
+	l.liftIfEmpty()
 }
 
 func call(r permitgate.Request) observe.Call {

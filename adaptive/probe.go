@@ -13,10 +13,11 @@ const (
 	minStep    = 0.13
 	maxStep    = math.Ln2
 	waryStep   = 0.25 // upwards, near the load of a collapse
+	nearCliff  = 0.6  // of that load
 	probeHolds = 25.0 // the longest probe; a noisy backend gets wider steps instead
 
-	sureErrors = 2.0 // standard errors by which a probe may end early
-	vetoErrors = 2.5 // and by which one mean overrules the other
+	sureErrors  = 2.0 // standard errors by which a probe may end early
+	clearErrors = 2.5 // and by which a rise is beyond doubt
 
 	// Shares of the calls.
 	pressed   = 0.03 // end on a full gate: a higher limit may help
@@ -30,11 +31,13 @@ const (
 // probe moves the limit by a step, if the last round gives a reason to.
 func (c *controller) probe(last *window) {
 	limit, ceiling := float64(c.limit), c.ceiling(last)
-	canRise := last.fullShare() > pressed && last.dropShare() < 1 && limit < ceiling
+	canRise := last.fullShare() > pressed && limit < ceiling
 	canFall := (c.here.fullShare() > saturated || c.here.dropShare() > dropping) && c.limit > c.least
 	switch {
 	case !canRise && !canFall:
 		return
+	case last.dropShare() == 1 && (c.step > 0 || !canFall):
+		return // in an outage every limit looks as good as the next
 	case !canFall:
 		c.step = math.Abs(c.step)
 	case !canRise && c.step > 0:
@@ -46,13 +49,13 @@ func (c *controller) probe(last *window) {
 
 	c.from, c.before = c.limit, c.here
 	c.step = math.Copysign(c.stepSize(&c.here), c.step)
+	if limit > c.cliff {
+		c.cliff = 0
+	} else if limit*math.Exp(c.step) > nearCliff*c.cliff {
+		c.step = min(c.step, waryStep)
+	}
 	inFlight, oneCall := c.here.unitsInFlight(), math.Round(c.here.meanWeight())
 	if c.step > 0 {
-		if limit > c.cliff {
-			c.cliff = 0
-		} else if limit*math.Exp(c.step) > 0.6*c.cliff {
-			c.step = min(c.step, waryStep)
-		}
 		c.move(max(min(limit*math.Exp(c.step), ceiling), limit+oneCall), ReasonDemand, inFlight)
 	} else {
 		limit = min(limit, inFlight)
@@ -115,7 +118,14 @@ func (c *controller) judge() {
 	}
 }
 
-func (c *controller) turn() { c.step, c.stays, c.rested = -c.step/2, c.stays+1, 0 }
+// turn reverses the direction. Steps stay wide until a probe has clearly met the knee
+// or several have failed, or one misled by noise would leave the limit crawling.
+func (c *controller) turn() {
+	if c.kneeSeen || c.stays >= 2 {
+		c.step /= 2
+	}
+	c.step, c.stays, c.rested = -c.step, c.stays+1, 0
+}
 
 // slope is known once it is clearly on one side, or the probe has had its calls.
 //
@@ -129,11 +139,12 @@ func (c *controller) slope(low, high *window) (slope float64, known bool) {
 	if math.Abs(rise-knee) < sureErrors*doubt && c.here.calls < c.noise.callsFor(max(run, math.Abs(c.step))) {
 		return 0, false
 	}
+	c.kneeSeen = c.kneeSeen || rise > max(knee, clearErrors*doubt)
 	other, doubt := c.noise.rise(c.noise.by.other(), low, high)
 	switch {
-	case c.noise.by == geometric && rise < knee && other > max(knee, max(rise, 0)+vetoErrors*doubt):
+	case c.noise.by == geometric && rise < knee && other > max(knee, max(rise, 0)+clearErrors*doubt):
 		c.noise.by, rise = arithmetic, other
-	case c.noise.by == arithmetic && other > max(knee, rise/2, vetoErrors*doubt):
+	case c.noise.by == arithmetic && other > max(knee, rise/2, clearErrors*doubt):
 		c.noise.by = geometric
 	}
 	return rise / run, true

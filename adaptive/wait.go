@@ -23,6 +23,7 @@ func (l *Limiter) wait(ctx context.Context, r permitgate.Request) (waited time.D
 	waited = observe.Clock() - start
 	if err != nil && err == ctx.Err() {
 		l.jammed.Store(true)
+		l.liftIfEmpty() // the gate may have granted the units, and taken them back
 	}
 	if err == nil && l.tooLate(ctx, waited) {
 		l.release(r.Weight)

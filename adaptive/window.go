@@ -17,6 +17,10 @@ type sample struct {
 // nanoseconds is never below a microsecond, under which a clock says little.
 func (s sample) nanoseconds() float64 { return float64(max(s.took, time.Microsecond)) }
 
+// rounds is the call's share of those in flight. These add up to 1 in the time that
+// a call takes, whatever the load and the weights.
+func (s sample) rounds() float64 { return float64(s.weight) / float64(s.active) }
+
 // A mean is a way to average the costs of calls.
 type mean int
 
@@ -26,8 +30,8 @@ func (m mean) other() mean { return 1 - m }
 
 // A window sums up samples. Its averages need at least one.
 type window struct {
-	calls, full, dropped, weight, active float64
-	cost, logCost, took                  sums
+	calls, full, dropped, weight, active, rounds float64
+	cost, logCost, took                          sums
 }
 
 type sums struct{ plain, squares float64 }
@@ -40,6 +44,7 @@ func (s *sums) merge(keep float64, o sums) {
 
 func (w *window) add(s sample, cost float64) {
 	w.calls++
+	w.rounds += s.rounds()
 	w.weight += float64(s.weight)
 	w.active += float64(s.active)
 	if s.full {
@@ -57,14 +62,14 @@ func (w *window) add(s sample, cost float64) {
 func (w *window) merge(o window, memory float64) {
 	keep := memory / max(memory, w.calls)
 	w.calls, w.full, w.dropped = keep*w.calls+o.calls, keep*w.full+o.full, keep*w.dropped+o.dropped
-	w.weight, w.active = keep*w.weight+o.weight, keep*w.active+o.active
+	w.weight, w.active, w.rounds = keep*w.weight+o.weight, keep*w.active+o.active, keep*w.rounds+o.rounds
 	w.cost.merge(keep, o.cost)
 	w.logCost.merge(keep, o.logCost)
 	w.took.merge(keep, o.took)
 }
 
 func (w *window) unitsInFlight() float64 { return w.active / w.calls }
-func (w *window) callsInFlight() float64 { return w.active / w.weight }
+func (w *window) callsInFlight() float64 { return w.calls / w.rounds }
 func (w *window) meanWeight() float64    { return w.weight / w.calls }
 func (w *window) fullShare() float64     { return w.full / w.calls }
 func (w *window) dropShare() float64     { return w.dropped / w.calls }

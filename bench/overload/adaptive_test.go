@@ -6,11 +6,58 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/permitgate/permitgate"
 	"github.com/permitgate/permitgate/bench/overload/sim"
 )
 
 var withPeers = flag.Bool("peers", true, "include the peers and the best fixed limit in a report")
+
+// small is a scenario that is quick to run: 12 workers for 400 service times.
+func small(load float64) sim.Scenario {
+	s := sim.Steady("", 12, 100*time.Millisecond, load, 40*time.Second)
+	s.Phases[0].For = 10 * time.Second
+	return s
+}
+
+func TestAdaptiveKeepsGoodputHighAndLatencyLowUnderOverload(t *testing.T) {
+	for _, curve := range []sim.Curve{sim.SharpKnee, sim.Plateau} {
+		s := small(2)
+		s.Curve = curve
+		score := meanScore(t, s, Adaptive, 2)
+		atLeast(t, "goodput", score.Goodput, 0.9)
+		atMost(t, "median latency", score.Median, 1.9)
+	}
+	atMost(t, "goodput with no limit", meanScore(t, small(2), NoLimit, 1).Goodput, 0.1)
+}
+
+func TestAdaptiveStaysOutOfTheWayAtHalfLoad(t *testing.T) {
+	s := small(0.5)
+	s.Workers = 40
+	score := meanScore(t, s, Adaptive, 1)
+	atMost(t, "the share refused", score.Refused, 0.005)
+	atMost(t, "median latency", score.Median, 1.1)
+	atMost(t, "p99 latency", score.P99, 1.2)
+}
+
+func TestAdaptiveDoesAsWellAsNoLimitWhenDeadlinesAreTooShort(t *testing.T) {
+	s := small(0.5)
+	s.Workers, s.Deadline = 40, 77*time.Millisecond
+	atLeast(t, "goodput", meanScore(t, s, Adaptive, 1).Goodput, 0.9*meanScore(t, s, NoLimit, 1).Goodput)
+}
+
+func TestAdaptiveRecoversABackendThatWorksOnAfterTimeouts(t *testing.T) {
+	s := small(0.9)
+	s.Workers, s.Abandon, s.Deadline, s.Phases[1].Workers = 32, true, 400*time.Millisecond, 8
+	atLeast(t, "goodput", meanScore(t, s, Adaptive, 2).Goodput, 0.65)
+}
+
+func TestEveryContenderAnswersALightLoad(t *testing.T) {
+	for _, c := range append([]Contender{NoLimit, Fixed(12), Adaptive}, Peers...) {
+		atLeast(t, c.Name+"'s goodput", meanScore(t, small(0.1), c, 1).Goodput, 0.95)
+	}
+}
 
 func TestReportAdaptive(t *testing.T) {
 	needReport(t)
@@ -83,6 +130,9 @@ func bestFixed(t *testing.T, s sim.Scenario) (best float64) {
 	}
 	for _, size := range slices.Compact(slices.Sorted(slices.Values(sizes))) {
 		best = max(best, meanScore(t, s, Fixed(size), 1).Goodput)
+		if s.Abandon { // a long queue uses up the deadline
+			best = max(best, meanScore(t, s, Fixed(size, permitgate.WithQueueCapacity(size)), 1).Goodput)
+		}
 	}
 	return best
 }

@@ -29,9 +29,9 @@ var Adaptive = Contender{"adaptive", func() permitgate.Limiter { return must(ada
 var NoLimit = Contender{"no limit", func() permitgate.Limiter { return noLimit{} }}
 
 // Fixed is a gate of that capacity that sheds.
-func Fixed(capacity int) Contender {
+func Fixed(capacity int, opts ...permitgate.Option) Contender {
 	return Contender{fmt.Sprint("fixed at ", capacity), func() permitgate.Limiter {
-		return must(permitgate.New(int64(capacity), permitgate.WithShedding()))
+		return must(permitgate.New(int64(capacity), append(opts, permitgate.WithShedding())...))
 	}}
 }
 
@@ -41,7 +41,7 @@ const peerMaxLimit = 1000
 // Peers are other libraries' self-tuning limits. They have no weights.
 var Peers = []Contender{
 	{"failsafe-go", func() permitgate.Limiter {
-		return failsafe{adaptivelimiter.NewBuilder[any]().WithLimits(1, peerMaxLimit, 20).WithQueueing(2, 3).Build()}
+		return failsafe{adaptivelimiter.NewBuilder[any]().WithLimits(1, peerMaxLimit, 20).Build()}
 	}},
 	{"Gradient2", func() permitgate.Limiter {
 		queue := func(int) int { return 4 }
@@ -57,20 +57,22 @@ func (noLimit) Enter(context.Context, permitgate.Request) (permitgate.Grant, err
 	return permitgate.Grant{}, nil
 }
 
+// failsafe has no queue, as by default, and is told of late calls too. It did worse
+// with WithQueueing(2, 3), and no better when late calls were dropped.
 type failsafe struct {
 	limiter adaptivelimiter.AdaptiveLimiter[any]
 }
 
-func (f failsafe) Enter(ctx context.Context, _ permitgate.Request) (permitgate.Grant, error) {
-	permit, err := f.limiter.AcquirePermit(ctx)
-	if err != nil {
+func (f failsafe) Enter(context.Context, permitgate.Request) (permitgate.Grant, error) {
+	permit, ok := f.limiter.TryAcquirePermit()
+	if !ok {
 		return permitgate.Grant{}, permitgate.ErrOverloaded
 	}
 	return permitgate.Grant{Owner: permitgate.OwnerFunc(func(result error) {
-		if result == nil {
+		if result == nil || errors.Is(result, context.DeadlineExceeded) {
 			permit.Record()
 		} else {
-			permit.Drop() // as its docs ask for a call that ends early or times out
+			permit.Drop()
 		}
 	})}, nil
 }

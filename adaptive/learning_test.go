@@ -1,0 +1,172 @@
+package adaptive_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/adaptive"
+)
+
+func TestTheLimitFollowsTheBackendDownAndUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l, b := newLimiter(t), newBackend(30)
+		defer press(l, 100, b.serve)()
+		for _, workers := range []int64{30, 6, 30} {
+			b.workers.Store(workers)
+			time.Sleep(150 * hold)
+			wantLimit(t, l, workers*2/3, workers*5/3)
+		}
+	})
+}
+
+func TestTheLimitStopsAtItsBounds(t *testing.T) {
+	for workers, want := range map[int64][2]int64{1: {10, 12}, 1000: {17, 20}} { // probes go on
+		synctest.Test(t, func(t *testing.T) {
+			l := newLimiter(t, adaptive.WithMinLimit(10), adaptive.WithMaxLimit(20), adaptive.WithInitialLimit(14))
+			defer press(l, 40, newBackend(workers).serve)()
+			time.Sleep(300 * hold)
+			wantLimit(t, l, want[0], want[1])
+		})
+	}
+}
+
+func TestTheLimitHoldsStillWhileNobodyWaits(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLimiter(t)
+		defer press(l, 10, newBackend(2).serve)()
+		time.Sleep(500 * hold)
+		wantLimit(t, l, 16, 16)
+	})
+}
+
+func TestOnlyOverloadLowersTheLimit(t *testing.T) {
+	for result, want := range map[error]int64{
+		context.DeadlineExceeded: 1, permitgate.ErrOverloaded: 1, permitgate.ErrShed: 1,
+		permitgate.ErrKeyLimit: 16, context.Canceled: 16, permitgate.ErrNoResult: 16, errors.New("no such row"): 16,
+	} {
+		for _, clients := range []int{1, 40} {
+			t.Run(fmt.Sprint(result, "/", clients), func(t *testing.T) {
+				synctest.Test(t, func(t *testing.T) {
+					l := newLimiter(t)
+					defer press(l, clients, lasting(fmt.Errorf("wrapped: %w", result)))()
+					time.Sleep(hold * time.Duration(30+500/clients))
+					wantLimit(t, l, want, want)
+				})
+			})
+		}
+	}
+}
+
+func TestAPanicReleasesAndIsNoSample(t *testing.T) {
+	l := newLimiter(t, adaptive.WithOverloadTest(func(error) bool { return true }))
+	for range 500 {
+		wantPanic(t, func() { _ = l.Do(t.Context(), func(context.Context) error { panic("work") }) })
+	}
+	if s := l.Snapshot(); s.Active != 0 || s.Reason != adaptive.ReasonInitial {
+		t.Errorf("got %+v", s)
+	}
+}
+
+func TestAPanicInTheOverloadTestLeaksNothing(t *testing.T) {
+	l := newLimiter(t, adaptive.WithMaxLimit(1), adaptive.WithQueueCapacity(0),
+		adaptive.WithOverloadTest(func(error) bool { panic("test") }))
+	for range 2 {
+		wantPanic(t, func() { _ = l.Do(t.Context(), func(context.Context) error { return context.Canceled }) })
+	}
+}
+
+func wantPanic(t *testing.T, f func()) {
+	t.Helper()
+	defer func() {
+		if recover() == nil {
+			t.Fatal("no panic")
+		}
+	}()
+	f()
+}
+
+func TestTheUsersTestReplacesTheDefault(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLimiter(t, adaptive.WithOverloadTest(func(error) bool { return false }))
+		defer press(l, 40, lasting(context.DeadlineExceeded))()
+		time.Sleep(30 * hold)
+		wantLimit(t, l, 16, 16)
+	})
+}
+
+func TestTheLimitRecoversFromAnOutageAndSaysWhyItMoved(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLimiter(t)
+		stop := press(l, 40, lasting(permitgate.ErrOverloaded))
+		time.Sleep(30 * hold)
+		stop()
+		if got := l.Levels(); got.Capacity != 1 || got.Reason != "overload" {
+			t.Fatalf("after the outage, got %+v", got)
+		}
+		defer press(l, 40, lasting(nil))()
+		time.Sleep(150 * hold)
+		wantLimit(t, l, 40, 70)
+		if got := l.Snapshot().Reason; got != adaptive.ReasonDemand {
+			t.Errorf("the reason is %q", got)
+		}
+	})
+}
+
+func TestALimitAtWhichEveryClientHangsUpComesDown(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l, b := newLimiter(t), newBackend(2)
+		defer crowd(40, func() error {
+			ctx, hangUp := context.WithCancel(context.Background())
+			defer time.AfterFunc(4*hold, hangUp).Stop()
+			return l.Do(ctx, b.serve)
+		})()
+		time.Sleep(300 * hold)
+		wantLimit(t, l, 1, 8)
+	})
+}
+
+func TestWorkThatOnlyComputesIsSeenToQueue(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	synctest.Test(t, func(t *testing.T) {
+		l := newLimiter(t)
+		for range 20 {
+			wantError(t, l.Do(t.Context(), lasting(nil)), nil)
+		}
+		seen := make(chan int64)
+		for range 10 {
+			go func() {
+				var active int64
+				_ = l.Do(t.Context(), func(context.Context) error { active = l.Snapshot().Active; return nil })
+				seen <- active
+			}()
+		}
+		var most int64
+		for range 10 {
+			most = max(most, <-seen)
+		}
+		if most < 2 {
+			t.Error("ten runnable calls were admitted one at a time")
+		}
+	})
+}
+
+func TestNoAllocationInAnUncontendedCall(t *testing.T) {
+	for name, opts := range map[string][]adaptive.Option{"sampled": nil, "always timed": {adaptive.WithMaxLimit(2)}} {
+		l := newLimiter(t, opts...)
+		hundreds := func() {
+			for range 300 {
+				_ = l.Do(t.Context(), query)
+				_ = permitgate.Run(t.Context(), l, permitgate.Request{}, query)
+			}
+		}
+		if allocs := testing.AllocsPerRun(10, hundreds); allocs != 0 {
+			t.Errorf("%s: %v allocations in 600 calls", name, allocs)
+		}
+	}
+}
