@@ -100,6 +100,9 @@ func (c *controller) observe(s sample) {
 func (c *controller) cut(inFlight float64) {
 	c.cliff, c.abandoned = clamp(inFlight, float64(c.limit)/2, float64(c.limit)), 0
 	c.move(c.cliff/cutBy, ReasonOverload, inFlight)
+	if c.reason == ReasonProbe {
+		c.reason = ReasonOverload // the probe had already reached the least limit
+	}
 	c.startOver(maxStep)
 	c.noise, c.kneeSeen = noise{skew: 1, by: c.noise.by}, false // a collapse is no guide to the noise
 }

@@ -14,6 +14,7 @@ const (
 	maxStep    = math.Ln2
 	waryStep   = 0.25 // upwards, near the load of a collapse
 	nearCliff  = 0.6  // of that load
+	wideStays  = 2.0  // probes that may fail before steps narrow, with no knee in sight
 	probeHolds = 25.0 // the longest probe; a noisy backend gets wider steps instead
 
 	sureErrors  = 2.0 // standard errors by which a probe may end early
@@ -121,7 +122,7 @@ func (c *controller) judge() {
 // turn reverses the direction. Steps stay wide until a probe has clearly met the knee
 // or several have failed, or one misled by noise would leave the limit crawling.
 func (c *controller) turn() {
-	if c.kneeSeen || c.stays >= 2 {
+	if c.kneeSeen || c.stays >= wideStays {
 		c.step /= 2
 	}
 	c.step, c.stays, c.rested = -c.step, c.stays+1, 0
