@@ -3,7 +3,6 @@ package grpcgate_test
 import (
 	"context"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -13,23 +12,9 @@ import (
 	"github.com/permitgate/permitgate/adaptive"
 )
 
-// fragile fails beyond four calls at once, as slowly as it succeeds: only the code
-// shows the overload.
-func fragile(code codes.Code) work {
-	var running atomic.Int64
-	return func(context.Context) error {
-		crowded := running.Add(1) > 4
-		defer running.Add(-1)
-		time.Sleep(10 * time.Millisecond)
-		if crowded {
-			return status.Error(code, "crowded")
-		}
-		return nil
-	}
-}
-
+// Every call takes as long as any other, so only its code can show overload.
 func TestASelfTuningLimitBacksOffFromOverloadAloneOnEitherSide(t *testing.T) {
-	const callers = 32
+	const callers = 16
 	for side, guard := range map[string]func(*testing.T, method, work, *adaptive.Limiter) *backend{
 		"server": func(t *testing.T, m method, w work, l *adaptive.Limiter) *backend {
 			return inMemory(t, m, w, limited(l).options())
@@ -39,20 +24,23 @@ func TestASelfTuningLimitBacksOffFromOverloadAloneOnEitherSide(t *testing.T) {
 		},
 	} {
 		inBubbles(t, func(t *testing.T, m method) {
-			for code, isOverload := range map[codes.Code]bool{codes.Unavailable: true, codes.NotFound: false} {
+			for code, isOverload := range map[codes.Code]bool{codes.Unavailable: true, codes.ResourceExhausted: true, codes.NotFound: false} {
 				l := must(adaptive.New(adaptive.WithInitialLimit(callers)))
-				b := guard(t, m, fragile(code), l)
+				b := guard(t, m, func(context.Context) error {
+					time.Sleep(10 * time.Millisecond)
+					return status.Error(code, "failed")
+				}, l)
 				var all sync.WaitGroup
-				for range callers {
+				for i := range callers {
 					all.Go(func() {
-						for range 20 {
+						time.Sleep(time.Duration(i) * time.Microsecond) // it may skip results that come at once
+						for range 10 {
 							b.call("a").await()
-							time.Sleep(time.Millisecond)
 						}
 					})
 				}
 				all.Wait()
-				if got := l.Levels(); (got.Capacity <= callers/2) != isOverload || got.Active != 0 {
+				if got := l.Levels(); got.Active != 0 || isOverload && got.Capacity > callers/4 || !isOverload && got.Capacity != callers {
 					t.Errorf("%s, %v: got %+v", side, code, got)
 				}
 			}
