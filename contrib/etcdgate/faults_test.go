@@ -68,9 +68,9 @@ func TestLostRenewalsAndASlowStoreCostNothing(t *testing.T) {
 	simulate(t, 6, ttl, func(s *sim) {
 		p := s.join()
 		p.start(1, forever)
-		p.link.mu.Lock()
+		p.mu.Lock()
 		p.loseRenewals = 4
-		p.link.mu.Unlock()
+		p.mu.Unlock()
 		wantUndisturbed(s, p)
 		p.set(faults{delay: ttl / 5})
 		wantUndisturbed(s, p)
