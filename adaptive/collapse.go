@@ -11,7 +11,7 @@ const (
 // A collapseWatch tells a backend that has stopped answering from one whose
 // clients are always late with some share of their calls.
 type collapseWatch struct {
-	run        float64 // drops since the last success
+	run        float64 // drops since the last success or collapse
 	usualRun   float64 // between two successes
 	logTypical float64 // of the nanoseconds that a success takes
 	successes  float64 // up to memory
@@ -39,7 +39,7 @@ func (w *collapseWatch) sees(s sample) bool {
 
 // longestByChance allows more while there are few successes to judge by.
 func (w *collapseWatch) longestByChance() float64 {
-	return shortestRun + usualRuns*w.usualRun + (memory-w.successes)/4
+	return shortestRun + usualRuns*w.usualRun + (memory-w.successes)/2
 }
 
 // typical is how many nanoseconds a success takes of late, or 1 before the first.

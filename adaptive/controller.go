@@ -3,7 +3,7 @@ package adaptive
 import "math"
 
 const (
-	dropCost = 4.0  // a call that meets overload costs this many times its duration
+	dropCost = 2.0  // a call that meets overload costs this many times its duration
 	cutBy    = 4.0  // what a collapse divides the limit by
 	minRound = 10.0 // calls
 
@@ -43,7 +43,7 @@ type controller struct {
 	stays    float64 // probes in a row that have not led further
 	rested   float64 // calls
 	cliff    float64 // the load at the last collapse; 0 once the limit has passed it
-	kneeSeen bool
+	kneeSeen bool    // by some probe, beyond doubt, since the last collapse
 
 	noise noise
 	watch collapseWatch
@@ -63,9 +63,9 @@ func newController(least, most, first int64) controller {
 	}
 }
 
-// abandon notes work that was cancelled. It is no sample, but its
-// time is added to the next call's cost. Otherwise a backend whose slow calls all
-// lose their clients would seem never to get slower.
+// abandon notes work that was cancelled. It is no sample, but its time is added to
+// the next call's cost. Otherwise a backend whose slow calls all lose their clients
+// would seem never to get slower.
 //
 // If they all do there is no next call. So while the limiter is jammed, with waiters
 // giving up and nothing succeeding, such work counts towards a collapse.
@@ -77,6 +77,9 @@ func (c *controller) abandon(s sample, jammed bool) {
 }
 
 func (c *controller) observe(s sample) {
+	if s.weight > c.limit {
+		s.weight, s.active = c.limit, c.limit // it ran alone, and says nothing of a higher load
+	}
 	cost := s.nanoseconds()
 	if s.dropped {
 		cost = dropCost * max(cost, c.watch.typical()) // or a quick refusal would look good

@@ -9,6 +9,9 @@ import (
 	"github.com/permitgate/permitgate"
 )
 
+// busyRounds is how long every call is timed, after half of the limit was last in use.
+const busyRounds = 16
+
 // learn takes a call that is about to release, and acts on what it teaches.
 func (l *Limiter) learn(weight int64, took time.Duration, result error) {
 	dropped := result != nil && !errors.Is(result, permitgate.ErrNoResult) && l.isOverload(result)
@@ -19,8 +22,9 @@ func (l *Limiter) learn(weight int64, took time.Duration, result error) {
 	defer l.mu.Unlock()
 
 	gate := l.gate.Snapshot()
-	s := sample{took: took, weight: weight, active: gate.Active, full: gate.Pending > 0 || gate.Available < weight, dropped: dropped}
-	if result == nil {
+	full := gate.Pending > 0 || gate.Available < weight
+	s := sample{took: took, weight: weight, active: max(gate.Active, weight), full: full, dropped: dropped}
+	if result == nil && l.jammed.Load() {
 		l.jammed.Store(false)
 	}
 	if result == nil || dropped {
@@ -34,6 +38,12 @@ func (l *Limiter) learn(weight int64, took time.Duration, result error) {
 		l.resize()
 	}
 
+	if l.calm += s.rounds(); gate.Available <= gate.Capacity/2 {
+		l.calm = 0
+	}
+	if busy := l.calm < busyRounds; busy != l.busy.Load() {
+		l.busy.Store(busy)
+	}
 	l.heavy.earn(weight, l.controller.limit)
 	if l.sizesQueue {
 		l.queue.note(weight, gate, l.jammed.Load() && (dropped || cancelled))

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -23,6 +24,25 @@ func TestTheLimitFollowsTheBackendDownAndUp(t *testing.T) {
 			wantLimit(t, l, workers*2/3, workers*5/3)
 		}
 	})
+}
+
+func TestTheLimitComesDownToABackendThatRefusesMostCalls(t *testing.T) {
+	for _, first := range []int64{16, 64} {
+		synctest.Test(t, func(t *testing.T) {
+			l := newLimiter(t, adaptive.WithInitialLimit(first))
+			var calls atomic.Int64
+			defer press(l, 80, func(ctx context.Context) error {
+				if calls.Add(1) > 4 {
+					calls.Add(-1)
+					return lasting(permitgate.ErrOverloaded)(ctx)
+				}
+				defer calls.Add(-1)
+				return lasting(nil)(ctx)
+			})()
+			time.Sleep(200 * hold)
+			wantLimit(t, l, 2, 10)
+		})
+	}
 }
 
 func TestTheLimitStopsAtItsBounds(t *testing.T) {

@@ -26,6 +26,7 @@ type Limiter struct {
 	// Written under mu, and read without it.
 	verdict  atomic.Pointer[verdict]
 	typical  atomic.Duration // of a success; 0 until there is one
+	busy     atomic.Bool     // time every call
 	oversize atomic.Bool     // some waiter is heavier than the limit
 
 	jammed atomic.Bool // a waiter has given up since the last success
@@ -35,6 +36,7 @@ type Limiter struct {
 	controller controller
 	heavy      heavyWaiters
 	queue      queueSizer
+	calm       float64 // rounds since half of the limit was in use
 }
 
 // New returns a limiter. A bad option gives an error that matches
@@ -49,6 +51,7 @@ func New(opts ...Option) (*Limiter, error) {
 		controller: newController(c.least, c.most, c.first),
 	}
 	l.verdict.Store(new(l.controller.verdict))
+	l.busy.Store(true)
 	if l.sizesQueue {
 		c.gate.QueueCapacity = l.queue.capacity(c.first)
 	}
@@ -121,9 +124,9 @@ func (l *Limiter) Screen(r permitgate.Request) error {
 // time of its admission.
 func (l *Limiter) enter(ctx context.Context, r permitgate.Request) (token int64, timed bool, err error) {
 	var waited time.Duration
-	before := l.gate.Snapshot()
-	if before.Pending > 0 || ctx.Err() != nil || !l.try(r.Weight) {
+	if ctx.Err() != nil || !l.try(r.Weight, r.Priority) {
 		waited, err = l.wait(ctx, r)
+		timed = true
 	}
 	if err != nil {
 		if l.watcher != nil {
@@ -131,7 +134,7 @@ func (l *Limiter) enter(ctx context.Context, r permitgate.Request) (token int64,
 		}
 		return 0, false, err
 	}
-	timed = before.Available-r.Weight <= before.Capacity/2 || l.chosen()
+	timed = timed || l.busy.Load() || l.chosen()
 	if l.watcher != nil {
 		token = l.watcher.Admitted(call(r), waited, func() { l.release(r.Weight) })
 	} else if timed {
@@ -148,12 +151,16 @@ func (l *Limiter) enter(ctx context.Context, r permitgate.Request) (token int64,
 // Yielding once lets those goroutines come in and be counted.
 const worthAYield = 200 * time.Microsecond
 
-func (l *Limiter) try(weight int64) bool {
+// try asks at normal priority, so it must not take a lower one past its equals.
+func (l *Limiter) try(weight int64, priority permitgate.Priority) bool {
+	if priority < permitgate.PriorityNormal && l.gate.Pending() > 0 {
+		return false
+	}
 	_, err := l.gate.TryAcquireN(weight)
 	return err == nil
 }
 
-// chosen picks one call in eight, which is all that a half-empty limiter times.
+// chosen picks one call in eight, which is all that a limiter times unless it is busy.
 // Steps of the golden ratio fall in with no pattern of the caller's, and unlike
 // random numbers they let a test repeat.
 func (l *Limiter) chosen() bool { return l.dice.Add(0x9e3779b9) < 1<<32/8 }

@@ -7,8 +7,8 @@ const (
 	maxSkew     = 16.0 // or one stream among short calls would stall every round
 	spreadGain  = 0.1
 	driftGain   = 0.05
-	maxSurprise = 6.0 // in variances; more is a change in the backend, and not noise
-	precision   = 16.0
+	maxSurprise = 6.0  // in variances; more is a change in the backend, and not noise
+	precision   = 16.0 // so that a slope's standard error is about a third
 )
 
 // noise knows how far a level is to be trusted, and so how long to measure.

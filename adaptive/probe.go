@@ -9,23 +9,31 @@ const (
 	keepSlope = 0.5 // up to here the higher of two limits is better
 	undoSlope = 1.0 // and from here the lower; in between, one in between
 	downSlope = 0.9 // from here a probe downwards leads to another
+)
 
+// Steps.
+const (
 	minStep    = 0.13
 	maxStep    = math.Ln2
 	waryStep   = 0.25 // upwards, near the load of a collapse
 	nearCliff  = 0.6  // of that load
 	wideStays  = 2.0  // probes that may fail before steps narrow, with no knee in sight
-	probeHolds = 25.0 // the longest probe; a noisy backend gets wider steps instead
+	probeHolds = 25.0 // the longest probe, in mean durations; noise gets wider steps instead
+)
 
-	sureErrors  = 2.0 // standard errors by which a probe may end early
-	clearErrors = 2.5 // and by which a rise is beyond doubt
+// Evidence.
+const (
+	sureErrors   = 2.0  // standard errors by which a probe may end early
+	clearErrors  = 2.5  // and by which a rise is beyond doubt
+	fewSuccesses = 16.0 // to compare with, when most calls are dropped
+)
 
-	// Shares of the calls.
-	pressed   = 0.03 // end on a full gate: a higher limit may help
-	saturated = 0.4  // end on a full gate: the limit sets the load
-	dropping  = 0.1  // meet overload: a lower limit may help, full or not
-
-	calmRounds = 200.0 // between probes while nobody waits: the drops may be the clients' haste
+// When to probe.
+const (
+	pressed    = 0.03  // share of calls that end on a full gate: a higher limit may help
+	saturated  = 0.4   // the same share: the limit sets the load
+	dropping   = 0.1   // share of calls that meet overload: a lower limit may help
+	calmRounds = 200.0 // between probes while nobody waits, as drops may be the clients' haste
 	headroom   = 2.5   // standard deviations of the units in flight, when demand is met
 )
 
@@ -41,6 +49,8 @@ func (c *controller) probe(last *window) {
 		return // in an outage every limit looks as good as the next
 	case !canFall:
 		c.step = math.Abs(c.step)
+	case c.step < 0 && c.here.dropShare() > 0.5 && c.here.calls-c.here.dropped < fewSuccesses:
+		return // too few to compare
 	case !canRise && c.step > 0:
 		if last.fullShare() > pressed || c.rested > calmRounds*c.roundSize(last) {
 			c.turn()

@@ -48,7 +48,7 @@ func TestHeavyCallersAreServedThroughAnOverloadOfLightOnes(t *testing.T) {
 			cancel()
 			time.Sleep(10 * hold)
 		}
-		wantLimit(t, l, 4, 20)
+		wantLimit(t, l, 1, 20)
 	})
 }
 
@@ -79,19 +79,16 @@ func TestTheLimitGrowsWhenEveryCallerOutweighsIt(t *testing.T) {
 
 func TestAWaiterOutlastsAFallBelowItsWeight(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		l := newLimiter(t)
-		for range 400 {
-			take(t, l, 1).Finish(nil)
-		}
+		l := newLimiter(t, adaptive.WithInitialLimit(32))
 		var permits []*permitgate.Permit
-		for range 16 {
+		for range 32 {
 			permits = append(permits, take(t, l, 1))
 		}
-		waiter := start(t.Context(), l, permitgate.Request{Weight: 16})
-		for i := range 15 {
-			permits[15-i].Finish(context.DeadlineExceeded)
+		waiter := start(t.Context(), l, permitgate.Request{Weight: 32})
+		for i := range 31 {
+			permits[31-i].Finish(context.DeadlineExceeded)
 		}
-		wantLimit(t, l, 1, 4)
+		wantLimit(t, l, 1, 8)
 		permits[0].Release()
 		wantError(t, <-waiter, nil)
 	})

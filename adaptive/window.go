@@ -74,20 +74,24 @@ func (w *window) meanWeight() float64    { return w.weight / w.calls }
 func (w *window) fullShare() float64     { return w.full / w.calls }
 func (w *window) dropShare() float64     { return w.dropped / w.calls }
 
-// level is the logarithm of the mean cost.
+// dropsPerSuccess counts half a success more, so that it is finite with none.
+func (w *window) dropsPerSuccess() float64 { return w.dropped / (w.calls - w.dropped + 0.5) }
+
+// level is the logarithm of what a success costs, with the drops that come with it.
 func (w *window) level(m mean) float64 {
-	if m == geometric {
-		return w.logCost.plain / w.calls
+	perCall := w.logCost.plain / w.calls
+	if m == arithmetic {
+		perCall = math.Log(w.cost.plain / w.calls)
 	}
-	return math.Log(w.cost.plain / w.calls)
+	return perCall + math.Log1p(w.dropsPerSuccess())
 }
 
 // variance is that of level, times the number of calls.
 func (w *window) variance(m mean) float64 {
 	if m == geometric {
-		return w.logCost.squares/w.calls - square(w.level(m))
+		return w.logCost.squares/w.calls - square(w.logCost.plain/w.calls) + w.dropsPerSuccess()
 	}
-	return w.cost.squares*w.calls/square(w.cost.plain) - 1
+	return w.cost.squares*w.calls/square(w.cost.plain) - 1 + w.dropsPerSuccess()
 }
 
 // skew is how many times longer than average the call is that a unit is busy with.
