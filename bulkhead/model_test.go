@@ -3,6 +3,7 @@ package bulkhead_test
 import (
 	"context"
 	"maps"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -192,6 +193,32 @@ func TestTheBulkheadFollowsItsModelWhileUnitsGatherForAHeavyWaiter(t *testing.T)
 				if l.check(t); l.calls[len(l.calls)-1].Holds() {
 					l.give(t, len(l.calls)-1)
 				}
+			}
+			l.wander(t)
+		})
+	})
+}
+
+// Nor do they keep a queue standing until it sheds.
+func TestTheBulkheadFollowsItsModelWhileItSheds(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		rapid.SyncTest(t, func(t *rapid.T) {
+			c := drawConfig(t)
+			long := rapid.SampledFrom([]int{permitgate.Unbounded, 3})
+			c.Shedding, c.Key.QueueCapacity, c.Total.QueueCapacity = true, long.Draw(t, "longer queue"), long.Draw(t, "total's longer queue")
+			keys := rapid.SampledFrom(letters[:rapid.IntRange(1, len(letters)).Draw(t, "keys")])
+			l := newLockstep(t, c, rapid.MapOf(anyKey, anyTerms).Draw(t, "terms"))
+			for range rapid.SampledFrom([]int{30, 20, 40, 80}).Draw(t, "turns") {
+				for range 2 {
+					r := anyRequest.Draw(t, "request")
+					r.Key = keys.Draw(t, "busy key")
+					l.ask(t, r)
+					synctest.Wait()
+				}
+				if holder := slices.IndexFunc(l.state.Calls, func(c model.Call) bool { return c.Outcome == model.Holding }); holder >= 0 {
+					l.give(t, holder)
+				}
+				l.check(t)
 			}
 			l.wander(t)
 		})

@@ -1,6 +1,6 @@
-// Package model states the bulkhead's rules, but for shedding, as pure
-// functions. It keeps a list of calls and works out every count from it. It
-// shares no code with the bulkhead or the gate, which tests hold to it.
+// Package model states the bulkhead's rules as pure functions. It keeps a list
+// of calls and works out every count from it. It shares no code with the gate or
+// with the bulkhead, which tests hold to it.
 package model
 
 import (
@@ -14,6 +14,7 @@ type Config struct {
 	Key, Total Limit
 	HasTotal   bool
 	FairShare  bool
+	Shedding   bool
 	MaxKeys    int
 	MaxWait    time.Duration // of the whole call, or 0
 	TotalWait  time.Duration // at the total, or 0
@@ -56,6 +57,7 @@ const (
 	Unavailable Outcome = "unavailable"
 	QueueFull   Outcome = "queue full"
 	TimedOut    Outcome = "timed out"
+	Shed        Outcome = "shed"
 )
 
 // A Call is a request and what has become of it.
@@ -68,6 +70,7 @@ type Call struct {
 	began  time.Duration
 	joined time.Duration // its present queue
 	ticket int           // orders that queue
+	round  int64         // of that queue, as it joined
 }
 
 // Waits reports whether the call has yet to return.
@@ -87,18 +90,20 @@ type State struct {
 	terms   map[string]Terms
 	turns   map[string]int // when each key began to wait for the total, or its units last changed
 	passes  map[stage]passes
+	rounds  map[stage]rounds
 
 	unfairPasses int // since the total's queue was last empty
 }
 
 // New returns an idle bulkhead.
 func New(c Config) State {
-	return State{Config: c, terms: map[string]Terms{}, turns: map[string]int{}, passes: map[stage]passes{}}
+	return State{Config: c, terms: map[string]Terms{}, turns: map[string]int{}, passes: map[stage]passes{}, rounds: map[stage]rounds{}}
 }
 
 // step applies a change to a copy, and then serves whoever can be served.
 func (s State) step(change func(*State)) State {
-	s.Calls, s.terms, s.turns, s.passes = slices.Clone(s.Calls), maps.Clone(s.terms), maps.Clone(s.turns), maps.Clone(s.passes)
+	s.Calls, s.terms, s.turns = slices.Clone(s.Calls), maps.Clone(s.terms), maps.Clone(s.turns)
+	s.passes, s.rounds = maps.Clone(s.passes), maps.Clone(s.rounds)
 	change(&s)
 	s.settle()
 	return s

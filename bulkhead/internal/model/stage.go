@@ -15,7 +15,8 @@ var totalStage = stage{total: true}
 
 func keyStage(key string) stage { return stage{key: key} }
 
-// passes counts the admissions that have gone ahead of a stage's first waiter.
+// passes is the ticket of a stage's first waiter, and the admissions that have
+// gone ahead of it.
 type passes struct{ first, count int }
 
 func (s *State) limit(at stage) Limit {
@@ -38,7 +39,8 @@ func (s *State) active(at stage) (units int64) {
 
 func (s *State) fits(at stage, weight int64) bool { return weight <= s.limit(at).Capacity-s.active(at) }
 
-// queue lists a stage's waiters in the order of service.
+// queue lists a stage's waiters in the order of service. The first keeps its place
+// until a joiner takes it, except that fair shares always choose anew.
 func (s *State) queue(at stage) (waiters []*Call) {
 	for i, c := range s.Calls {
 		if at.total && c.Outcome == AtTotal || !at.total && c.Outcome == AtKey && c.Key == at.key {
@@ -46,11 +48,19 @@ func (s *State) queue(at stage) (waiters []*Call) {
 		}
 	}
 	slices.SortFunc(waiters, func(x, y *Call) int {
-		fairly := 0
-		if s.FairShare {
-			fairly = cmp.Or(cmp.Compare(s.level(x.Key, 0), s.level(y.Key, 0)), cmp.Compare(s.turns[x.Key], s.turns[y.Key]))
+		claim, arrival := 0, cmp.Compare(x.ticket, y.ticket)
+		switch first := s.passes[at].first; {
+		case s.FairShare && at.total:
+			claim = cmp.Or(cmp.Compare(s.level(x.Key, 0), s.level(y.Key, 0)), cmp.Compare(s.turns[x.Key], s.turns[y.Key]))
+		case x.ticket == first:
+			claim = -1
+		case y.ticket == first:
+			claim = 1
 		}
-		return cmp.Or(cmp.Compare(y.Priority, x.Priority), fairly, cmp.Compare(x.ticket, y.ticket))
+		if s.sheds(at) {
+			arrival = -arrival
+		}
+		return cmp.Or(cmp.Compare(y.Priority, x.Priority), claim, arrival)
 	})
 	return waiters
 }
@@ -109,13 +119,19 @@ func (s *State) arrive(c *Call, at stage) {
 }
 
 func (s *State) join(c *Call, at stage) {
-	if at.total && len(s.queue(at)) == 0 {
-		s.unfairPasses = 0
+	queue := s.queue(at)
+	if len(queue) == 0 {
+		delete(s.rounds, at)
+		if at.total {
+			s.unfairPasses = 0
+		}
+	} else if c.Priority > queue[0].Priority || c.Priority == queue[0].Priority && s.newestTakesFirstPlace(at) {
+		delete(s.passes, at)
 	}
-	if at.total && !slices.ContainsFunc(s.queue(at), func(other *Call) bool { return other.Key == c.Key }) {
+	if at.total && !slices.ContainsFunc(queue, func(other *Call) bool { return other.Key == c.Key }) {
 		s.turns[c.Key] = s.ticket()
 	}
-	if c.Outcome, c.joined, c.ticket = AtKey, s.now, s.ticket(); at.total {
+	if c.Outcome, c.joined, c.ticket, c.round = AtKey, s.now, s.ticket(), s.rounds[at].ended; at.total {
 		c.Outcome = AtTotal
 	}
 }
@@ -124,6 +140,7 @@ func (s *State) grant(c *Call, at stage) {
 	if c.Outcome = moving; at.total || !s.HasTotal {
 		c.Outcome, s.turns[c.Key] = Holding, s.ticket()
 	}
+	s.countRound(at, c.Weight)
 }
 
 // fail keeps the first of two reasons.

@@ -33,6 +33,9 @@ func New(c model.Config) (b *Bulkhead, err error) {
 	if c.FairShare {
 		opts = append(opts, bulkhead.WithFairShare(func(key string) int64 { return b.Terms()[key].Share }))
 	}
+	if c.Shedding {
+		opts = append(opts, bulkhead.WithShedding())
+	}
 	if c.MaxWait > 0 {
 		opts = append(opts, bulkhead.WithMaxWait(c.MaxWait))
 	}
@@ -104,7 +107,7 @@ func OutcomeOf(err error) (outcome model.Outcome, keyLimit bool) {
 		{nil, model.Holding}, {context.Canceled, model.Cancelled}, {permitgate.ErrClosed, model.Closed},
 		{permitgate.ErrReset, model.WasReset}, {permitgate.ErrShrunk, model.Shrunk}, {permitgate.ErrTooHeavy, model.TooHeavy},
 		{bulkhead.ErrTooManyKeys, model.TooManyKeys}, {permitgate.ErrUnavailable, model.Unavailable},
-		{permitgate.ErrQueueFull, model.QueueFull}, {permitgate.ErrWaitTimeout, model.TimedOut},
+		{permitgate.ErrQueueFull, model.QueueFull}, {permitgate.ErrShed, model.Shed}, {permitgate.ErrWaitTimeout, model.TimedOut},
 	} {
 		if errors.Is(err, known.err) {
 			return known.outcome, errors.Is(err, permitgate.ErrKeyLimit)
