@@ -6,7 +6,7 @@ import (
 	"errors"
 	"math"
 	"math/rand/v2"
-	"runtime"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -45,23 +45,30 @@ func TestTheTotalIsDividedMaxMinFairly(t *testing.T) {
 		"after priority":             {{callers: 90, want: 2}, {callers: 20, want: 2}, {callers: 21, capacity: 20, priority: 1, want: 20}},
 		"among more keys than units": crowd,
 	} {
-		for timing, jitter := range map[string]float64{"in step": 0, "out of step": 0.5} {
-			t.Run(name+" "+timing, func(t *testing.T) {
-				if jitter == 0 {
-					// Who is back in the queue before the last of the releases that fall
-					// together is otherwise a race between processors.
-					defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
-				}
-				synctest.Test(t, func(t *testing.T) {
-					for i, got := range meanHeld(t, tenants, jitter) {
-						if want := tenants[i].want; math.Abs(got-want) > want/10 {
-							t.Errorf("tenant %d holds %.2f on average, want %v within 10%%", i, got, want)
-						}
-					}
-				})
-			})
+		t.Run(name+" out of step", func(t *testing.T) { wantShares(t, tenants, 0.5) })
+		t.Run(name+" within a microsecond", func(t *testing.T) { wantShares(t, tenants, 0.0001) })
+
+		// When holds end at the very same instant, the scheduler decides who is back in
+		// the queue before the last release. Only a key with callers to spare is sure
+		// to be there.
+		if !slices.ContainsFunc(tenants, func(each tenant) bool { return float64(each.callers) <= each.want }) {
+			doubled := slices.Clone(tenants)
+			for i := range doubled {
+				doubled[i].callers *= 2
+			}
+			t.Run(name+" in step", func(t *testing.T) { wantShares(t, doubled, 0) })
 		}
 	}
+}
+
+func wantShares(t *testing.T, tenants []tenant, jitter float64) {
+	synctest.Test(t, func(t *testing.T) {
+		for i, got := range meanHeld(t, tenants, jitter) {
+			if want := tenants[i].want; math.Abs(got-want) > want/10 {
+				t.Errorf("tenant %d holds %.2f on average, want %v within 10%%", i, got, want)
+			}
+		}
+	})
 }
 
 // meanHeld runs the tenants against a total of 24. The first has filled it by
@@ -69,7 +76,7 @@ func TestTheTotalIsDividedMaxMinFairly(t *testing.T) {
 func meanHeld(t *testing.T, tenants []tenant, jitter float64) (means []float64) {
 	const warmUp, span = 50 * time.Millisecond, 200 * time.Millisecond
 	of := func(key string) tenant { i, _ := strconv.Atoi(key); return tenants[i] }
-	b := keyed(t, 100, bulkhead.WithTotal(24),
+	b := keyed(t, 100, bulkhead.WithTotal(24), bulkhead.WithQueueCapacity(permitgate.Unbounded),
 		bulkhead.WithCapacityOf(func(key string) int64 { return of(key).capacity }),
 		bulkhead.WithFairShare(func(key string) int64 { return of(key).share }))
 	from := time.Now().Add(warmUp)
@@ -104,6 +111,20 @@ func meanHeld(t *testing.T, tenants []tenant, jitter float64) (means []float64) 
 		means = append(means, float64(held[i].Load())/float64(span))
 	}
 	return means
+}
+
+func TestEachWaitingKeyGetsAUnitBeforeAnyGetsASecond(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		shares := map[string]int64{"large": 1000}
+		b := keyed(t, 9, bulkhead.WithTotal(2), bulkhead.WithFairShare(func(key string) int64 { return shares[key] }))
+		defer b.Close()
+		hold(t, b, "large", 1)
+		second := hold(t, b, "large", 1)
+		large, small := start(b, "large", 1), start(b, "small", 1)
+		second.Release()
+		small.returns(t, nil)
+		large.waits(t)
+	})
 }
 
 func TestOneKeyMayHaveTheWholeTotalUntilAnotherAsks(t *testing.T) {
