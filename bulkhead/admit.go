@@ -44,7 +44,8 @@ func (b *Bulkhead) admit(ctx context.Context, key string, r request) (p *partiti
 }
 
 // tryAlone admits or refuses a request without the actor. If it can do neither,
-// the partition expects the request's message.
+// the partition expects the request's message. It calls itself at most once, with
+// caughtUp set.
 func (b *Bulkhead) tryAlone(ctx context.Context, key string, r request, caughtUp bool) (p *partition, admitted bool, err error) {
 	if r.weight < 1 {
 		return nil, false, refusal.InvalidWeight(r.weight)

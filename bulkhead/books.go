@@ -35,7 +35,8 @@ type books struct {
 	decided []*call
 }
 
-// A desk is a partition while the actor has it.
+// A desk is a partition while the actor has it: from the first message about it
+// until nobody of its key waits in either stage, and no drain waits for it.
 type desk struct {
 	ledger.Ledger[*call]
 	partition *partition
@@ -109,18 +110,30 @@ func (b *books) release(d *desk, units int64) {
 		return
 	}
 	b.shares.update(d)
-	b.sortMoving()
-	joiners := b.moving[:min(len(b.moving), b.total.QueueCapacity-b.total.Pending())]
-	waiters := make([]*waiter, 0, 8)
-	for _, c := range joiners {
-		waiters = append(waiters, &c.Waiter)
-		b.reach(c)
-	}
-	b.moving = slices.Delete(b.moving, 0, len(joiners))
-	before := ledger.Plan[*call]{Start: b.total.Tally()}
-	b.total.CatchUp(&before, ledger.Position{}, ledger.Position{Held: b.total.Held - units}, waiters)
+	b.total.Held -= units
+	b.queueMoving()
 	b.total.Serve()
 	b.settle()
+}
+
+// queueMoving puts the moving calls in the total's queue, as far as it has places,
+// and serves nobody. The rest will come to it as newcomers.
+func (b *books) queueMoving() {
+	b.sortMoving()
+	places := min(len(b.moving), b.total.QueueCapacity-b.total.Pending())
+	if places == 0 {
+		return
+	}
+	joiners := make([]*waiter, 0, 8)
+	for _, c := range b.moving[:places] {
+		b.reach(c)
+		joiners = append(joiners, &c.Waiter)
+	}
+	b.moving = slices.Delete(b.moving, 0, places)
+
+	// To the ledger, these joined under a plan that granted nothing.
+	plan, at := ledger.Plan[*call]{Start: b.total.Tally()}, ledger.Position{Held: b.total.Held}
+	b.total.CatchUp(&plan, at, at, joiners)
 }
 
 // leave ends a wait with err.

@@ -12,6 +12,17 @@
 // goroutine or timer while nobody waits.
 package bulkhead
 
-// A call that finds room takes it alone (admit.go, partition.go, total.go). Any
-// other is a message to the bulkhead's one actor (actor.go, call.go), whose books
-// (books.go) keep a ledger for the total and for each partition with waiters.
+// A call that finds room and nobody waiting takes it alone. Any other is a message
+// to the bulkhead's one actor, which keeps a gate's ledger for the total and for
+// each partition with waiters. In reading order:
+//
+//	partition.go, total.go  the two stages, as callers see them
+//	admit.go                what a caller does alone: take, refuse, give
+//	call.go                 how it waits for the actor
+//	actor.go                the loop: handle messages, publish, reply
+//	books.go                how a call moves from its key's ledger to the total's
+//	shares.go               the total's order under fair shares
+//	keyed.go, hashed.go     from a key to its partition
+//
+// A partition's lock comes before the total's, and nobody holds two partitions'.
+// The actor takes both kinds, so nobody posts a message under either.

@@ -44,6 +44,7 @@ func TestTheTotalIsDividedMaxMinFairly(t *testing.T) {
 		"among three weights":        {{callers: 90, want: 8}, {callers: 9, weight: 4, want: 8}, {callers: 9, weight: 2, hold: 3, want: 8}},
 		"after priority":             {{callers: 90, want: 2}, {callers: 20, want: 2}, {callers: 21, capacity: 20, priority: 1, want: 20}},
 		"among more keys than units": crowd,
+		"after one unit for each":    append(slices.Repeat([]tenant{{callers: 2, want: 1}}, 20), tenant{callers: 20, share: 20, want: 4}),
 	} {
 		t.Run(name+" out of step", func(t *testing.T) { wantShares(t, tenants, 0.5) })
 		t.Run(name+" within a microsecond", func(t *testing.T) { wantShares(t, tenants, 0.0001) })
@@ -111,20 +112,6 @@ func meanHeld(t *testing.T, tenants []tenant, jitter float64) (means []float64) 
 		means = append(means, float64(held[i].Load())/float64(span))
 	}
 	return means
-}
-
-func TestEachWaitingKeyGetsAUnitBeforeAnyGetsASecond(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		shares := map[string]int64{"large": 1000}
-		b := keyed(t, 9, bulkhead.WithTotal(2), bulkhead.WithFairShare(func(key string) int64 { return shares[key] }))
-		defer b.Close()
-		hold(t, b, "large", 1)
-		second := hold(t, b, "large", 1)
-		large, small := start(b, "large", 1), start(b, "small", 1)
-		second.Release()
-		small.returns(t, nil)
-		large.waits(t)
-	})
 }
 
 func TestOneKeyMayHaveTheWholeTotalUntilAnotherAsks(t *testing.T) {

@@ -90,7 +90,8 @@ func WithTotal(units int64) Option {
 // WithFairShare divides a total that is short max-min fairly. Among waiters of
 // the highest priority, free units go to the key that holds the fewest for its
 // share, however many callers it has and however long they hold. Nothing is
-// revoked, and what one key does not ask for goes to the others.
+// revoked, and what one key does not ask for goes to the others. Whatever the
+// shares, each waiting key gets one unit before any gets a second.
 //
 // Lighter callers pass a waiter that does not fit. But keys that already hold as
 // much for their share as the waiter's would may do so only 16 times until the

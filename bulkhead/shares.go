@@ -28,7 +28,7 @@ func (s *shares) update(d *desk) {
 
 func (s *shares) Foremost(units int64, newest bool) *waiter {
 	c := s.queue.First(units, newest)
-	if units == math.MaxInt64 {
+	if units == math.MaxInt64 { // the ledger is choosing its first waiter
 		s.first = c
 	}
 	if c == nil || s.keepsFrom(c) {
@@ -78,6 +78,7 @@ func (s *shares) acquire(total *ledger.Ledger[*call], c *call) {
 	tally := total.Tally()
 	switch admitted, _ := tally.Judge(c.Weight, c.Priority, c.asked.mayWait); {
 	case admitted && s.keepsFrom(c):
+		// With the free units hidden it queues or is refused, as the ledger sees fit.
 		total.Withheld = total.Available()
 		defer total.Refill(total.Withheld)
 	case admitted:
