@@ -216,9 +216,12 @@ func TestTheBulkheadFollowsItsModelWhileItSheds(t *testing.T) {
 					synctest.Wait()
 				}
 				if holder := slices.IndexFunc(l.state.Calls, func(c model.Call) bool { return c.Outcome == model.Holding }); holder >= 0 {
+					if !l.calls[holder].Holds() {
+						t.Fatalf("call %d is %v, want it to hold", holder, l.calls[holder])
+					}
 					l.give(t, holder)
 				}
-				l.check(t)
+				synctest.Wait()
 			}
 			l.wander(t)
 		})
