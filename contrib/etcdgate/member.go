@@ -12,9 +12,6 @@ import (
 	"github.com/permitgate/permitgate/contrib/etcdgate/internal/protocol"
 )
 
-// giveUpAfter bounds Join and SetLimit, since etcd's client waits for ever for a connection.
-const giveUpAfter = 10 * time.Second
-
 // A Member is one process's part of a shared limit. Make one with [Join], and
 // end it with [Member.Leave]. It is safe for concurrent use.
 type Member struct {
@@ -38,8 +35,8 @@ type Member struct {
 // the stored limit whatever they pass; [Member.SetLimit] changes it.
 //
 // Join returns once the others can see the member, whose share may still be 0. It
-// gives up when ctx ends, or after 10 s. The member outlives ctx, and lasts
-// until it leaves or the client is closed.
+// gives up when ctx ends, or after 10 s if ctx has no deadline. The member outlives
+// ctx, and lasts until it leaves or the client is closed.
 //
 // A bad argument gives an error that matches permitgate.ErrInvalidConfig, and
 // stored data that this version cannot read one that matches [ErrUnreadable].
@@ -70,7 +67,7 @@ func join(ctx, life context.Context, s store, limit int64, opts []Option) (*Memb
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, giveUpAfter)
+	ctx, cancel := bounded(ctx)
 	defer cancel()
 	view, err := readable(s.read(ctx))
 	if err != nil {
@@ -98,6 +95,16 @@ func join(ctx, life context.Context, s store, limit int64, opts []Option) (*Memb
 	return m, nil
 }
 
+const giveUpAfter = 10 * time.Second
+
+// bounded makes sure of a deadline, since etcd's client waits for ever for a connection.
+func bounded(ctx context.Context) (context.Context, context.CancelFunc) {
+	if _, has := ctx.Deadline(); has {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeout(ctx, giveUpAfter)
+}
+
 func readable(view protocol.View, err error) (protocol.View, error) {
 	if err == nil {
 		err = view.Err()
@@ -110,8 +117,8 @@ func readable(view protocol.View, err error) (protocol.View, error) {
 // permitgate.ErrShrunk.
 //
 // When it returns nil this member has the new limit, and the others are about to.
-// It gives up when ctx ends, or after 10 s. If it fails for want of an answer,
-// the change may still take effect.
+// It gives up as [Join] does. If it fails for want of an answer, the change may
+// still take effect.
 func (m *Member) SetLimit(ctx context.Context, limit int64) error {
 	if err := atLeastOne("the limit", limit); err != nil {
 		return err
@@ -119,7 +126,7 @@ func (m *Member) SetLimit(ctx context.Context, limit int64) error {
 	if m.gate.Snapshot().Closed {
 		return permitgate.ErrClosed
 	}
-	ctx, cancel := context.WithTimeout(ctx, giveUpAfter)
+	ctx, cancel := bounded(ctx)
 	defer cancel()
 	// The guard keeps it from overwriting a value that it has not read, and might
 	// not have understood.

@@ -63,6 +63,32 @@ func TestAJoinThatIsCutOffAtAnyPointGivesUpAndLeavesNothing(t *testing.T) {
 	}
 }
 
+func TestJoinOutlastsAnElectionThatSwallowsOneOfItsCalls(t *testing.T) {
+	for _, start := range []time.Duration{4 * ms, 6 * ms, 8 * ms} { // after its read
+		simulate(t, 6, ttl, func(s *sim) {
+			l, began := s.newLink(), time.Now()
+			time.AfterFunc(start, func() { l.set(faults{cut: true}) })
+			time.AfterFunc(1500*ms, func() { l.set(faults{}) })
+			_, err := join(s.ctx, s.ctx, l, 6, []Option{WithTTL(time.Minute)})
+			if wantError(s, err, nil); time.Since(began) > 3*time.Second {
+				s.Errorf("it took %v", time.Since(began))
+			}
+		})
+	}
+}
+
+func TestJoinWaitsAsLongAsItsDeadlineAllows(t *testing.T) {
+	simulate(t, 6, ttl, func(s *sim) {
+		ctx, cancel := context.WithTimeout(s.ctx, time.Minute)
+		defer cancel()
+		l := s.newLink()
+		time.AfterFunc(4*ms, func() { l.set(faults{cut: true}) })
+		time.AfterFunc(2*giveUpAfter, func() { l.set(faults{}) })
+		_, err := join(ctx, s.ctx, l, 6, nil)
+		wantError(s, err, nil)
+	})
+}
+
 func TestLaterMembersAdoptTheStoredLimit(t *testing.T) {
 	simulate(t, 6, ttl, func(s *sim) {
 		s.join()

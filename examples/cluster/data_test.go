@@ -16,7 +16,7 @@ import (
 
 func TestTheKeysAreAsDocumentedAndTheMemberOutlivesJoinsContext(t *testing.T) {
 	f := parallelFleet(t, 30)
-	ctx, cancel := context.WithCancel(t.Context())
+	ctx, cancel := context.WithCancel(f.patient())
 	m, err := etcdgate.Join(ctx, f.admin, f.name, 30)
 	check(t, err, nil)
 	cancel()
@@ -33,7 +33,7 @@ func TestTheKeysAreAsDocumentedAndTheMemberOutlivesJoinsContext(t *testing.T) {
 			t.Errorf("stored %s, want %s", got, want)
 		}
 	}
-	check(t, m.SetLimit(t.Context(), 40), nil)
+	check(t, m.SetLimit(f.patient(), 40), nil)
 	f.within(time.Second, "the new limit", func() bool { return m.Snapshot().Capacity == 40 })
 }
 
@@ -41,12 +41,12 @@ func TestNoNameReachesAnothersKeys(t *testing.T) {
 	f := parallelFleet(t, 1)
 	var all []*etcdgate.Member
 	for i, odd := range []string{"", "/", "//", "/members", "/members/1", "/limit", "%2F", "/..", "0", "\x00", "\xff", " é\n"} {
-		m, err := etcdgate.Join(t.Context(), f.admin, f.name+odd, int64(i+1))
+		m, err := etcdgate.Join(f.patient(), f.admin, f.name+odd, int64(i+1))
 		check(t, err, nil)
 		all = append(all, m)
 	}
 	for i, m := range all {
-		check(t, m.SetLimit(t.Context(), m.Snapshot().Limit), nil) // which reads all of its keys
+		check(t, m.SetLimit(f.patient(), m.Snapshot().Limit), nil) // which reads all of its keys
 		if got := m.Snapshot(); got.Limit != int64(i+1) || got.Members != 1 || got.Err != nil {
 			t.Errorf("member %d is at %+v", i, got)
 		}
@@ -62,11 +62,11 @@ func TestAMemberRefusesUnreadableDataAndTakesNothing(t *testing.T) {
 			_, err := f.admin.Put(t.Context(), f.prefix()+"limit", value)
 			check(t, err, nil)
 
-			_, err = etcdgate.Join(t.Context(), f.admin, f.name, 4)
+			_, err = etcdgate.Join(f.patient(), f.admin, f.name, 4)
 			if check(t, err, etcdgate.ErrUnreadable); !strings.Contains(err.Error(), want) {
 				t.Errorf("the error is %q", err)
 			}
-			check(t, r.SetLimit(t.Context(), 4), etcdgate.ErrUnreadable)
+			check(t, r.SetLimit(f.patient(), 4), etcdgate.ErrUnreadable)
 			f.within(time.Second, "no share", r.has(0))
 			check(t, r.Do(t.Context(), nil), etcdgate.ErrUnreadable)
 			if kvs := f.stored().Kvs; len(kvs) != 2 || string(kvs[0].Value) != value {
@@ -82,7 +82,8 @@ func TestAMemberRefusesUnreadableDataAndTakesNothing(t *testing.T) {
 
 func TestAMemberNeedsNoPermissionBeyondThePrefix(t *testing.T) {
 	t.Parallel()
-	f, ctx := newFleet(t, ownEtcd(t, 1), 4), t.Context()
+	f := newFleet(t, ownEtcd(t, 1), 4)
+	ctx := f.patient()
 	must := func(_ any, err error) { check(t, err, nil) }
 	for _, user := range []string{"root", "member", "stranger"} {
 		must(f.admin.UserAdd(ctx, user, "for this test"))

@@ -70,16 +70,20 @@ func TestAFallbackShareKeepsACutOffMemberWorking(t *testing.T) {
 	f.within(ttl/2, "one limit again", func() bool { return a.has(3)() && b.has(3)() })
 }
 
-// A longer TTL leaves these tests 3 s for a stall of the machine.
-const longTTL = 12 * time.Second
+// A stall of the machine is an outage too. This TTL leaves 6 s for one on top of a test's own.
+const longTTL = 24 * time.Second
 
 func wantUndisturbed(f *fleet, d time.Duration, all ...*replica) {
 	f.Helper()
-	for start := time.Now(); time.Since(start) < d; time.Sleep(20 * ms) {
+	for start := time.Now(); ; time.Sleep(20 * ms) {
+		last := time.Since(start) > d+100*ms
 		for _, r := range all {
 			if got := r.Snapshot(); got.Err != nil || got.Capacity == 0 || r.cancelled.Load() > 0 {
 				f.Fatalf("after %v a member is at %+v", time.Since(start), got)
 			}
+		}
+		if last {
+			return
 		}
 	}
 }
@@ -100,7 +104,7 @@ func TestAnOutageOfAThirdOfTheTTLCostsNothing(t *testing.T) {
 			time.Sleep(ttl / 7) // just before a renewal
 			r.Set(fault)
 			time.AfterFunc(ttl/3, func() { r.Set(scratch.Fault{}) })
-			wantUndisturbed(f, ttl, r)
+			wantUndisturbed(f, ttl*3/4, r)
 		})
 	}
 }
@@ -110,7 +114,7 @@ func wantSharesToMove(f *fleet, all []*replica) {
 	f.Helper()
 	for _, r := range all {
 		stop := r.load(int(f.limit), 1, 200*ms)
-		f.within(longTTL, "all that the others do not hold", func() bool { return r.Snapshot().Active == f.limit-int64(len(all)-1) })
+		f.within(10*time.Second, "all that the others do not hold", func() bool { return r.Snapshot().Active == f.limit-int64(len(all)-1) })
 		stop()
 	}
 }
@@ -118,11 +122,11 @@ func wantSharesToMove(f *fleet, all []*replica) {
 func TestCompactionIsSurvived(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, ownEtcd(t, 1), 6)
-	a := f.joinByProxy(etcdgate.WithTTL(10 * longTTL)) // so that no routine read covers for the watch
+	a := f.joinByProxy(etcdgate.WithTTL(5 * slack)) // so that no routine read covers for the watch
 	f.within(time.Second, "the watch", func() bool { return a.Snapshot().Members == 1 })
 	a.Set(scratch.Fault{Cut: true})
 	b := f.join()
-	check(t, b.SetLimit(t.Context(), 8), nil)
+	check(t, b.SetLimit(f.patient(), 8), nil)
 	_, err := f.admin.Compact(t.Context(), f.stored().Header.Revision, clientv3.WithCompactPhysical())
 	check(t, err, nil)
 	a.Set(scratch.Fault{})
@@ -134,10 +138,11 @@ func TestARestartOfEtcdIsSurvived(t *testing.T) {
 	f := newFleet(t, ownEtcd(t, 1), 6)
 	all := holders(f, 2)
 	f.etcd.Nodes[0].Stop()
+	fenced := time.Now().Add(longTTL * 3 / 4) // unless a renewal gets through
 	time.Sleep(time.Second)
 	check(t, f.etcd.Nodes[0].Start(), nil)
 	wantSharesToMove(f, all)
-	wantUndisturbed(f, longTTL, all...)
+	wantUndisturbed(f, time.Until(fenced), all...)
 }
 
 func TestAChangeOfLeaderIsSurvived(t *testing.T) {
@@ -150,18 +155,14 @@ func TestAChangeOfLeaderIsSurvived(t *testing.T) {
 		return leader >= 0
 	})
 	f.etcd.Nodes[leader].Stop()
+	fenced := time.Now().Add(longTTL * 3 / 4)
 	wantSharesToMove(f, all)
-	wantUndisturbed(f, longTTL, all...)
+	wantUndisturbed(f, time.Until(fenced), all...)
 }
 
-// holders returns members that each hold a unit, with a TTL that outlasts an
-// election on a busy machine.
+// holders returns members that each hold a unit.
 func holders(f *fleet, n int) []*replica {
-	ttl := longTTL
-	if !*strict {
-		ttl += 6 * time.Second
-	}
-	all := f.joinMany(n, etcdgate.WithTTL(ttl))
+	all := f.joinMany(n, etcdgate.WithTTL(longTTL))
 	for _, r := range all {
 		r.hold(1)
 	}

@@ -86,6 +86,13 @@ func check(t testing.TB, err, want error) {
 	}
 }
 
+// patient returns a context for calls that would otherwise give up during a stall of the machine.
+func (f *fleet) patient() context.Context {
+	ctx, cancel := context.WithTimeout(f.Context(), slack)
+	f.Cleanup(cancel)
+	return ctx
+}
+
 func (f *fleet) dial(endpoints ...string) *clientv3.Client {
 	client, err := scratch.Dial(endpoints...)
 	check(f, err, nil)
@@ -104,7 +111,7 @@ type replica struct {
 
 func (f *fleet) joinAt(endpoints []string, opts ...etcdgate.Option) *replica {
 	f.Helper()
-	m, err := etcdgate.Join(f.Context(), f.dial(endpoints...), f.name, f.limit, append([]etcdgate.Option{etcdgate.WithTTL(slack)}, opts...)...)
+	m, err := etcdgate.Join(f.patient(), f.dial(endpoints...), f.name, f.limit, append([]etcdgate.Option{etcdgate.WithTTL(slack)}, opts...)...)
 	check(f, err, nil)
 	return &replica{Member: m, fleet: f}
 }

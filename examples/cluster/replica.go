@@ -50,7 +50,9 @@ func runReplica(text string) error {
 	}
 	defer func() { _ = client.Close() }()
 	ctx := context.Background()
-	member, err := etcdgate.Join(ctx, client, s.Name, s.Limit,
+	joining, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	member, err := etcdgate.Join(joining, client, s.Name, s.Limit,
 		etcdgate.WithTTL(s.TTL),
 		etcdgate.WithOnShare(func(share int64) { fmt.Println(share) }))
 	if err != nil {

@@ -70,7 +70,7 @@ func TestALoweredLimitTakesEffectAsHoldersFinish(t *testing.T) {
 	f := parallelFleet(t, 10)
 	a, b := f.join(), f.join()
 	release := a.hold(8)
-	check(t, b.SetLimit(t.Context(), 4), nil)
+	check(t, b.SetLimit(f.patient(), 4), nil)
 	check(t, b.DoN(t.Context(), 5, nil), permitgate.ErrTooHeavy)
 	f.within(time.Second, "the news", func() bool { return a.Snapshot().Limit == 4 })
 	b.load(6, 1, 200*ms)

@@ -19,7 +19,7 @@ func (m *Machine) Calls(now time.Duration, held int64) []Call {
 	var calls []Call
 	if kind, due := l.due(now); due {
 		l.asked, l.busy = now, l.busy || kind == Grant
-		calls = append(calls, Call{Kind: kind, TTL: l.ttl, Timeout: l.ttl / 2})
+		calls = append(calls, Call{Kind: kind, TTL: l.ttl})
 	}
 	if l.trusted(now) && !l.busy {
 		if c, ok := m.write(now, held); ok {
@@ -28,7 +28,8 @@ func (m *Machine) Calls(now time.Duration, held int64) []Call {
 		}
 	}
 	for i := range calls {
-		calls[i].Lease, calls[i].sent, calls[i].seen = l.id, now, m.view.revision
+		c := &calls[i]
+		c.Lease, c.Timeout, c.sent, c.seen = l.id, l.timeout(c.Kind), now, m.view.revision
 	}
 	return calls
 }
@@ -55,12 +56,7 @@ func (m *Machine) write(now time.Duration, held int64) (Call, bool) {
 	if !repair && !in.news && m.pace.settling(now, in.members) || !m.pace.allows(now, u) {
 		return Call{}, false
 	}
-	c := Call{Kind: Write, Guard: own.revision, Record: record, Limit: m.limit, Timeout: m.lease.ttl / 2}
-	if !m.unsure {
-		// etcd takes 7 s to give up on a write that an election swallowed.
-		c.Timeout = min(c.Timeout, 2*time.Second)
-	}
 	m.pace.spend(now)
 	m.verified, m.unsure = min(m.verified, record.Share), true
-	return c, true
+	return Call{Kind: Write, Guard: own.revision, Record: record, Limit: m.limit}, true
 }

@@ -15,6 +15,7 @@ type lease struct {
 	confirmed time.Duration // when the latest acknowledged grant or renewal was sent
 	asked     time.Duration // when the latest grant, renewal or revocation was sent
 	busy      bool          // its grant, or a write under it, is in flight
+	failures  int           // of such calls, in a row
 	ending    bool          // a revocation was sent, and may land at any time
 }
 
@@ -37,10 +38,27 @@ func (l *lease) due(now time.Duration) (Kind, bool) {
 	again := now >= l.asked+l.ttl/12
 	switch {
 	case l.id == 0:
-		return Grant, again && !l.busy
+		return Grant, !l.busy && (again || now >= l.asked+time.Second)
 	case l.ending:
 		return Revoke, again
 	default:
 		return Renew, again && now >= l.confirmed+l.ttl/6
+	}
+}
+
+// timeout starts short for a call that holds up the next, since etcd takes 7 s to
+// give up on one that an election swallowed. It grows in case the store is just slow.
+func (l *lease) timeout(kind Kind) time.Duration {
+	if kind == Grant || kind == Write {
+		return min(l.ttl/2, 2*time.Second<<min(l.failures, 10))
+	}
+	return l.ttl / 2
+}
+
+// ended takes the end of a grant or a write.
+func (l *lease) ended(err error) {
+	l.busy = false
+	if l.failures++; err == nil {
+		l.failures = 0
 	}
 }

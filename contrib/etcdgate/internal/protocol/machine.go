@@ -41,8 +41,10 @@ type Machine struct {
 	pace   pace
 	intent intent // as of the last Decide
 
-	leaving, drained, left bool
-	failure                string
+	leaving bool   // the gate is closed
+	drained bool   // and nothing is held
+	left    bool   // and the lease is gone, or not worth waiting for
+	failure string // of the latest call
 }
 
 // A Status is what the member should do now.
@@ -105,7 +107,7 @@ func (m *Machine) Replied(now time.Duration, c Call, r Reply) {
 		return // about a lease that the member has since lost
 	}
 	if c.Kind == Grant || c.Kind == Write {
-		m.lease.busy = false
+		m.lease.ended(r.Err)
 	}
 	m.failure = ""
 	switch {
