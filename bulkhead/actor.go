@@ -73,7 +73,7 @@ func (a *actor) post(m message) {
 	a.inbox <- m
 }
 
-// run works in rounds, each of which takes effect as it is published.
+// run works in turns, each of which takes effect as it is published.
 func (a *actor) run() {
 	// Or profiles would charge the bulkhead's work to whoever started it.
 	pprof.SetGoroutineLabels(context.Background())
@@ -110,7 +110,7 @@ func (a *actor) handleMessages() (handled int64) {
 	}
 	a.handle(m)
 	sched.Step("take messages")
-	// Under a drain each message is a round, or an idle instant could go unseen.
+	// Under a drain each message is a turn, or an idle instant could go unseen.
 	for handled = 1; handled < inboxSize && len(a.inbox) > 0 && len(a.drains) == 0; handled++ {
 		a.handle(<-a.inbox)
 	}

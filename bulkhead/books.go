@@ -121,19 +121,11 @@ func (b *books) release(d *desk, units int64) {
 func (b *books) queueMoving() {
 	b.sortMoving()
 	places := min(len(b.moving), b.total.QueueCapacity-b.total.Pending())
-	if places == 0 {
-		return
-	}
-	joiners := make([]*waiter, 0, 8)
 	for _, c := range b.moving[:places] {
 		b.reach(c)
-		joiners = append(joiners, &c.Waiter)
+		b.total.Join(&c.Waiter)
 	}
 	b.moving = slices.Delete(b.moving, 0, places)
-
-	// To the ledger, these joined under a plan that granted nothing.
-	plan, at := ledger.Plan[*call]{Start: b.total.Tally()}, ledger.Position{Held: b.total.Held}
-	b.total.CatchUp(&plan, at, at, joiners)
 }
 
 // leave ends a wait with err.

@@ -21,8 +21,8 @@ type Waiter[T any] struct {
 	slot   int32
 }
 
-// A Ledger is one gate's books and queue. After each of its methods no waiter
-// could be granted. Make one with [New].
+// A Ledger is one gate's books and queue. After each of its methods but Join,
+// no waiter could be granted. Make one with [New].
 type Ledger[T any] struct {
 	Books
 	// Decided gains each call as it ends, in order. The actor empties it.
@@ -63,7 +63,7 @@ func (l *Ledger[T]) Acquire(w *Waiter[T], mayWait bool) (queued bool) {
 		l.admit(w, false)
 	default:
 		queued = true
-		l.order.join(w, l.Available())
+		l.Join(w)
 		if t.full() {
 			l.dismiss(l.order.last(), refusal.ErrQueueFull)
 		}
@@ -71,6 +71,10 @@ func (l *Ledger[T]) Acquire(w *Waiter[T], mayWait bool) (queued bool) {
 	l.Serve()
 	return queued
 }
+
+// Join queues a waiter that is known to have a place, and serves nobody. It lets
+// an actor line up several before it calls Serve.
+func (l *Ledger[T]) Join(w *Waiter[T]) { l.order.join(w, l.Available()) }
 
 // Drain decides on w as soon as nothing is held and nobody waits (rule 13).
 func (l *Ledger[T]) Drain(w *Waiter[T]) {
