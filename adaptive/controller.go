@@ -107,7 +107,7 @@ func (c *controller) cut(inFlight float64) {
 		c.reason = ReasonOverload // the probe had already reached the least limit
 	}
 	c.startOver(maxStep)
-	c.noise, c.kneeSeen = noise{skew: 1, by: c.noise.by}, false // a collapse is no guide to the noise
+	c.noise, c.kneeSeen = noise{skew: 1}, false // a collapse is no guide to the noise
 }
 
 func (c *controller) startOver(step float64) {
@@ -153,7 +153,7 @@ func (c *controller) change(round *window) float64 {
 // rest measures the present limit, for longer the more probes have confirmed it.
 func (c *controller) rest(round window) {
 	size := c.roundSize(&round)
-	measure := max(c.noise.callsFor(c.stepSize(&round)), minMeasure*size)
+	measure := max(c.noise.callsFor(c.stepSize(&round), &round), minMeasure*size)
 	c.here.merge(round, maxRest*measure)
 	c.rested += round.calls
 	if c.rested >= min(restPerStay*c.stays*measure, maxRest*measure, restRounds*size) {

@@ -5,9 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"net/http"
+	"net/http/httptest"
+	"time"
 
 	"github.com/permitgate/permitgate"
 	"github.com/permitgate/permitgate/adaptive"
+	"github.com/permitgate/permitgate/httpgate"
 )
 
 func query(context.Context) error { return nil }
@@ -44,4 +48,19 @@ func ExampleWithOverloadTest() {
 	}
 	fmt.Println(limiter.Snapshot().Limit, limiter.Snapshot().Reason)
 	// Output: 1 overload
+}
+
+func Example_server() {
+	search := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "found") })
+
+	limiter, err := adaptive.New()
+	if err != nil {
+		log.Fatal(err)
+	}
+	handler := http.TimeoutHandler(httpgate.Limit(limiter)(search), 2*time.Second, "")
+
+	response := httptest.NewRecorder()
+	handler.ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/", nil))
+	fmt.Println(response.Code, response.Body)
+	// Output: 200 found
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -43,6 +44,20 @@ func TestTheLimitComesDownToABackendThatRefusesMostCalls(t *testing.T) {
 			wantLimit(t, l, 2, 10)
 		})
 	}
+}
+
+func TestTheLimitGrowsToFitCallsThatComeAndGoInBatches(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLimiter(t, adaptive.WithInitialLimit(64))
+		for range 30 {
+			var batch sync.WaitGroup
+			for range 80 {
+				batch.Go(func() { _ = l.Do(t.Context(), lasting(nil)) })
+			}
+			batch.Wait()
+		}
+		wantLimit(t, l, 80, 130)
+	})
 }
 
 func TestTheLimitStopsAtItsBounds(t *testing.T) {

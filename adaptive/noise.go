@@ -27,7 +27,7 @@ func (n *noise) learn(round, earlier *window) {
 	n.skew += gain * (min(round.skew(), maxSkew) - n.skew)
 	for m := range mean(2) {
 		n.spread[m] += gain * (round.variance(m) - n.spread[m])
-		if earlier.calls > 0 {
+		if earlier.calls > 0 && max(round.dropShare(), earlier.dropShare()) < dropping {
 			surprise := square(round.level(m)-earlier.level(m)) / (1/round.calls + 1/earlier.calls)
 			n.drift[m] += driftGain * (min(surprise, maxSurprise*n.variance(m)) - n.drift[m])
 		}
@@ -39,14 +39,17 @@ func (n *noise) variance(m mean) float64 { return max(n.spread[m], n.drift[m], m
 // rise returns how much higher the level of b is than that of a, and its standard error.
 func (n *noise) rise(m mean, a, b *window) (rise, doubt float64) {
 	variance := max(n.variance(m), a.variance(m), b.variance(m))
-	return b.level(m) - a.level(m), math.Sqrt(variance * (1/a.calls + 1/b.calls))
+	return b.level(m) - a.level(m), math.Sqrt((variance+a.dropsPerSuccess())/a.calls + (variance+b.dropsPerSuccess())/b.calls)
 }
 
-// callsFor returns how many calls it takes to measure the slope over a step.
-func (n *noise) callsFor(step float64) float64 { return precision * n.variance(n.by) / square(step) }
+// callsFor returns how many calls like those of w it takes to measure the slope over a
+// step. Drops count only while they last, or an outage would slow the recovery from it.
+func (n *noise) callsFor(step float64, w *window) float64 {
+	return precision * (n.variance(n.by) + w.dropsPerSuccess()) / square(step)
+}
 
 // stepFor is the inverse of callsFor.
-func (n *noise) stepFor(calls float64) float64 { return math.Sqrt(n.callsFor(1) / calls) }
+func (n *noise) stepFor(calls float64, w *window) float64 { return math.Sqrt(n.callsFor(1, w) / calls) }
 
 // turnover is how many calls must end, for each in flight, before those in flight
 // have been replaced. Long calls count for less in the geometric mean.

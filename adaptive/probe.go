@@ -80,8 +80,7 @@ func (c *controller) ceiling(last *window) float64 {
 	if last.fullShare() >= saturated {
 		return float64(c.most)
 	}
-	inFlight := c.here.unitsInFlight()
-	return min(float64(c.most), inFlight+headroom*math.Sqrt(inFlight*c.here.meanWeight()))
+	return min(float64(c.most), c.here.unitsInFlight()+headroom*c.here.swing())
 }
 
 func (c *controller) stepSize(w *window) float64 {
@@ -89,7 +88,7 @@ func (c *controller) stepSize(w *window) float64 {
 	if c.noise.by == arithmetic {
 		calls *= math.Sqrt(c.noise.skew)
 	}
-	return clamp(max(math.Abs(c.step), c.noise.stepFor(calls)), minStep, maxStep)
+	return clamp(max(math.Abs(c.step), c.noise.stepFor(calls, w)), minStep, maxStep)
 }
 
 // judge ends the probe, once it has an answer.
@@ -147,7 +146,7 @@ func (c *controller) slope(low, high *window) (slope float64, known bool) {
 	run := max(span(low, high), math.Abs(c.step)/2) // demand may not have filled the higher limit
 	knee := (keepSlope + undoSlope) / 2 * run
 	rise, doubt := c.noise.rise(c.noise.by, low, high)
-	if math.Abs(rise-knee) < sureErrors*doubt && c.here.calls < c.noise.callsFor(max(run, math.Abs(c.step))) {
+	if math.Abs(rise-knee) < sureErrors*doubt && c.here.calls < c.noise.callsFor(max(run, math.Abs(c.step)), &c.here) {
 		return 0, false
 	}
 	c.kneeSeen = c.kneeSeen || rise > max(knee, clearErrors*doubt)

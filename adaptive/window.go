@@ -30,8 +30,8 @@ func (m mean) other() mean { return 1 - m }
 
 // A window sums up samples. Its averages need at least one.
 type window struct {
-	calls, full, dropped, weight, active, rounds float64
-	cost, logCost, took                          sums
+	calls, full, dropped, weight, rounds float64
+	active, cost, logCost, took          sums
 }
 
 type sums struct{ plain, squares float64 }
@@ -46,7 +46,7 @@ func (w *window) add(s sample, cost float64) {
 	w.calls++
 	w.rounds += s.rounds()
 	w.weight += float64(s.weight)
-	w.active += float64(s.active)
+	w.active.add(float64(s.active))
 	if s.full {
 		w.full++
 	}
@@ -62,17 +62,24 @@ func (w *window) add(s sample, cost float64) {
 func (w *window) merge(o window, memory float64) {
 	keep := memory / max(memory, w.calls)
 	w.calls, w.full, w.dropped = keep*w.calls+o.calls, keep*w.full+o.full, keep*w.dropped+o.dropped
-	w.weight, w.active, w.rounds = keep*w.weight+o.weight, keep*w.active+o.active, keep*w.rounds+o.rounds
+	w.weight, w.rounds = keep*w.weight+o.weight, keep*w.rounds+o.rounds
+	w.active.merge(keep, o.active)
 	w.cost.merge(keep, o.cost)
 	w.logCost.merge(keep, o.logCost)
 	w.took.merge(keep, o.took)
 }
 
-func (w *window) unitsInFlight() float64 { return w.active / w.calls }
+func (w *window) unitsInFlight() float64 { return w.active.plain / w.calls }
 func (w *window) callsInFlight() float64 { return w.calls / w.rounds }
 func (w *window) meanWeight() float64    { return w.weight / w.calls }
 func (w *window) fullShare() float64     { return w.full / w.calls }
 func (w *window) dropShare() float64     { return w.dropped / w.calls }
+
+// swing is the standard deviation of the units in flight. It is at least that of
+// calls that come at random, and more if they come and go in batches.
+func (w *window) swing() float64 {
+	return math.Sqrt(max(w.unitsInFlight()*w.meanWeight(), w.active.squares/w.calls-square(w.unitsInFlight())))
+}
 
 // dropsPerSuccess counts half a success more, so that it is finite with none.
 func (w *window) dropsPerSuccess() float64 { return w.dropped / (w.calls - w.dropped + 0.5) }
@@ -86,12 +93,12 @@ func (w *window) level(m mean) float64 {
 	return perCall + math.Log1p(w.dropsPerSuccess())
 }
 
-// variance is that of level, times the number of calls.
+// variance is that of level, times the number of calls. Drops add dropsPerSuccess to it.
 func (w *window) variance(m mean) float64 {
 	if m == geometric {
-		return w.logCost.squares/w.calls - square(w.logCost.plain/w.calls) + w.dropsPerSuccess()
+		return w.logCost.squares/w.calls - square(w.logCost.plain/w.calls)
 	}
-	return w.cost.squares*w.calls/square(w.cost.plain) - 1 + w.dropsPerSuccess()
+	return w.cost.squares*w.calls/square(w.cost.plain) - 1
 }
 
 // skew is how many times longer than average the call is that a unit is busy with.
