@@ -37,7 +37,7 @@ groups:
         expr: |
           (
             permitgate_pending > 0
-            or permitgate_active > permitgate_withheld and permitgate_active >= permitgate_capacity
+            or (permitgate_active > 0) >= permitgate_capacity unless permitgate_active <= permitgate_withheld
           )
           unless sum without (permitgate_priority, permitgate_key) (rate(permitgate_hold_duration_seconds_count[5m])) > 0
         for: 5m

@@ -56,7 +56,12 @@ var fleet = []struct {
 	{"tuned", "a", permitgate.Levels{Capacity: 40, Active: 10, Reason: "probe"}, nil},
 	{"shared", "a", permitgate.Levels{Capacity: 20, Active: 18, SharedLimit: 30}, nil},
 	{"shared", "b", permitgate.Levels{Capacity: 10, Active: 6, SharedLimit: 30}, nil},
+	{"full cap", "a", permitgate.Levels{Capacity: 4, Active: 4}, nil},
+	{"idle cap", "a", permitgate.Levels{}, nil},
 }
+
+// unreported is what the caps lack, as under otelgate's methods for one kind of limiter.
+var unreported = regexp.MustCompile(`^permitgate_(withheld|lent|pending|partitions)\{.* cap"`)
 
 func TestTheAlertsFireForLastingTroubleAndForNothingElse(t *testing.T) {
 	type firing map[string]string // from a limiter's name to the summary
@@ -68,7 +73,7 @@ func TestTheAlertsFireForLastingTroubleAndForNothingElse(t *testing.T) {
 	}{
 		{"PermitgateOverloaded", "warning", firing{"overloaded": " refuses 12% of its calls for load."}},
 		{"PermitgateRefusingUrgentWork", "critical", firing{"urgent": " refuses 2% of its calls above normal priority."}},
-		{"PermitgateStuck", "critical", firing{"leaked": stuck, "starved": stuck}},
+		{"PermitgateStuck", "critical", firing{"leaked": stuck, "starved": stuck, "full cap": stuck}},
 	} {
 		var alerts []object
 		for name, summary := range rule.firing {
@@ -91,7 +96,7 @@ func TestTheGuidesQueriesGiveWhatTheySay(t *testing.T) {
 		"How full": {
 			`"healthy",instance="a"`: 1, `"overloaded",instance="a"`: 0.5, `"leaked",instance="a"`: 1, `"starved",instance="a"`: 0.25,
 			`"withheld",instance="a"`: 1, `"lender",instance="a"`: 1.2, `"tuned",instance="a"`: 0.25,
-			`"shared",instance="a"`: 0.9, `"shared",instance="b"`: 0.6,
+			`"shared",instance="a"`: 0.9, `"shared",instance="b"`: 0.6, `"full cap",instance="a"`: 1,
 		},
 		"Refusals for load": {
 			`"overloaded",permitgate_priority="0"`: 0.133, `"overloaded",permitgate_priority="-64"`: 0.067, `"urgent",permitgate_priority="64"`: 0.017,
@@ -120,7 +125,8 @@ func TestTheGuidesQueriesGiveWhatTheySay(t *testing.T) {
 }
 
 func guidesQueries() (queries []string) {
-	guide := string(must(os.ReadFile("../../docs/guide/metrics.md")))
+	// It is a link, since go test keeps a cached pass when a file outside the module changes.
+	guide := string(must(os.ReadFile("testdata/guide.md")))
 	for _, block := range regexp.MustCompile("(?s)```promql\n(.*?)\n```").FindAllStringSubmatch(guide, -1) {
 		queries = append(queries, strings.Split(block[1], "\n\n")...)
 	}
@@ -150,9 +156,11 @@ type object = map[string]any
 
 func promtool(t *testing.T, kind string, tests []object) {
 	t.Helper()
-	program, file := requirePromtool(t), filepath.Join(t.TempDir(), "tests.yml")
+	program, dir := requirePromtool(t), t.TempDir()
+	rules, file := filepath.Join(dir, "alerts.yml"), filepath.Join(dir, "tests.yml")
+	check(os.WriteFile(rules, must(os.ReadFile("alerts.yml")), 0o600)) // go test's cache knows only what this process reads
 	check(os.WriteFile(file, must(json.Marshal(object{
-		"rule_files": []string{must(filepath.Abs("alerts.yml"))},
+		"rule_files": []string{rules},
 		"tests":      []object{{"interval": "1m", "input_series": record(t), kind: tests}},
 	})), 0o600))
 	if out, err := exec.CommandContext(t.Context(), program, "test", "rules", file).CombinedOutput(); err != nil {
@@ -185,6 +193,9 @@ func record(t *testing.T) (input []object) {
 		}
 	}
 	for name, values := range history {
+		if unreported.MatchString(name) {
+			continue
+		}
 		// Prometheus drops an empty label as it scrapes.
 		input = append(input, object{"series": strings.ReplaceAll(name, `permitgate_key="",`, ""), "values": strings.TrimSpace(values)})
 	}
