@@ -13,7 +13,8 @@ import (
 // Observe returns a limiter that admits as l does, and tells o of each call made
 // through it, under the rules of [permitgate.Observer]. It passes on Learns and
 // Screen; for levels, watch l itself. Each admission costs one allocation, so
-// prefer a limiter's WithObserver option where it has one.
+// prefer a limiter's WithObserver option where it has one. A Wait is the time
+// that l's Enter took, even if there was room at once.
 //
 // A nil limiter gives an error that matches [permitgate.ErrInvalidConfig].
 func Observe(l permitgate.Limiter, o permitgate.Observer) (permitgate.Limiter, error) {

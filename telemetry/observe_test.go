@@ -101,6 +101,18 @@ func TestAnObserverThatPanicsLeaksNoUnits(t *testing.T) {
 	}
 }
 
+func TestAnAdmissionThatAPanicUndoesIsReportedAsReleasedAndTeachesNothing(t *testing.T) {
+	var events []any
+	inner, observer := &pupil{work: t.Context()}, recorder(&events)
+	observer.OnAdmit = func(permitgate.AdmitEvent) { panic("observer") }
+	defer func() {
+		if got := recover(); got != "observer" || len(events) != 1 || !slices.Equal(inner.results, []error{permitgate.ErrNoResult}) {
+			t.Errorf("recovered %v, with the events %v and the results %v", got, events, inner.results)
+		}
+	}()
+	_, _ = must(telemetry.Observe(inner, observer)).Enter(t.Context(), permitgate.Request{})
+}
+
 func TestANilLimiterIsRefused(t *testing.T) {
 	for _, limiter := range []permitgate.Limiter{nil, (*permitgate.Cap)(nil)} {
 		if _, err := telemetry.Observe(limiter, permitgate.Observer{}); !errors.Is(err, permitgate.ErrInvalidConfig) {

@@ -49,7 +49,7 @@ type config struct {
 // key that a client chose. Calls with no key get an empty label without asking.
 //
 // It runs on the caller's goroutine for each event, so it must be quick and safe
-// for concurrent use.
+// for concurrent use. A panic in it reaches that caller, and leaks no units.
 func WithKeyLabel(labelOf func(key string) string) Option {
 	return func(c *config) error {
 		if labelOf == nil {

@@ -96,6 +96,26 @@ func TestAKeyIsShownAsItsLabelAndAnyTextIsSafe(t *testing.T) {
 	})
 }
 
+func TestAKeyFunctionThatPanicsLeaksNoUnitsAndSpoilsNoSeries(t *testing.T) {
+	r := newRig(promgate.WithKeyLabel(func(key string) string {
+		if key == "unknown" {
+			panic(key)
+		}
+		return key
+	}))
+	gate := must(permitgate.New(1, permitgate.WithQueueCapacity(0), permitgate.WithObserver(r.Observer())))
+	func() {
+		defer func() {
+			if got := recover(); got != "unknown" {
+				t.Errorf("recovered %v", got)
+			}
+		}()
+		_, _ = gate.Enter(t.Context(), permitgate.Request{Key: "unknown"})
+	}()
+	must(gate.Enter(t.Context(), permitgate.Request{Key: "pro"})).Finish(nil)
+	r.want(t, "_total|hold.*_count", series{"acquires_total pro admitted 0": "1", "hold_duration_seconds_count pro 0": "1"})
+}
+
 func TestCallersThatStartASeriesTogetherLoseNoCount(t *testing.T) {
 	r, want := newRig(), series{}
 	var callers sync.WaitGroup

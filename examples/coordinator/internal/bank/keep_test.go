@@ -3,7 +3,9 @@ package bank_test
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -105,4 +107,32 @@ func TestAnIdleRunTakesItsNameBackAfterItsSessionsAreLost(t *testing.T) {
 		})
 	}
 	f.wantNameInUse()
+}
+
+// supersessions is a log that counts its lines about ErrSuperseded.
+type supersessions struct{ atomic.Int64 }
+
+func (s *supersessions) Write(line []byte) (int, error) {
+	if strings.Contains(string(line), bank.ErrSuperseded.Error()) {
+		s.Add(1)
+	}
+	return len(line), nil
+}
+
+func TestASupersededRunThatReconnectsDoesNotKeepTheNameFromLaterRuns(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	var log supersessions
+	f.openWith(bank.Config{Cap: "1", Log: slog.New(slog.NewTextHandler(&log, nil))})
+	successor := f.open(1, at("before claim 0", func(*step) {
+		for db, admin := range f.admin {
+			pgtest.Exec(t, admin, `select pg_terminate_backend(pid) from unnest($1::int[]) pid`, f.nameHolders(db))
+		}
+	}))
+	pgtest.Await(t, "the old run to find its successor in both databases", func() bool { return log.Load() >= 2 })
+	successor.Close()
+
+	third := f.open(1)
+	f.transfer(third, 0)
+	f.reconcile(third, "0")
 }
