@@ -17,11 +17,11 @@ SEED := $(or $(SOAK_SEED),$(shell date +%s))
 # Otherwise each test binary sleeps for a second as it exits.
 export GORACE ?= atexit_sleep_ms=0
 
-.PHONY: help demo demo-2pc demo-cluster lint api bench bench-cluster
+.PHONY: help demo demo-2pc demo-cluster lint api bench bench-cluster bench-overload bench-backends charts
 .PHONY: test test-computing test-waiting test-explore soak soak-gate soak-backpressure soak-bulkhead soak-cluster
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-15s %s\n", $$1, $$2 }' Makefile
 
 demo: ## Overload a loopback server with and without a gate (flags: ARGS=-h)
 	@go run ./examples/overload $(ARGS)
@@ -79,6 +79,15 @@ api: $(APIDIFF) ## Check that the exported API still fits released programs
 
 bench: ## Compare speed with the peers, and redraw the chart (flags: ARGS=-h)
 	@go -C bench run ./cmd/compare $(or $(ARGS),-chart ../docs/performance.svg)
+
+bench-overload: ## Simulate overload with shedding, the self-tuning limit and its peers (flags: ARGS=-peers=false)
+	@go -C bench/overload test -timeout 30m -run Report -report $(ARGS)
+
+bench-backends: ## Overload a CPU-bound handler and a throwaway PostgreSQL (flags: ARGS=-h)
+	@go -C bench/overload run ./cmd/backends $(ARGS)
+
+charts: ## Redraw the charts of goodput and of the self-tuning limit
+	@go -C bench/overload test -run Chart -charts ../../docs
 
 bench-cluster: ## Measure the shared limit: the cost of a call, and use and writes on a real etcd
 	@go -C contrib/etcdgate test -run '^$$' -bench Do -count 5 .

@@ -107,7 +107,7 @@ func (c *controller) cut(inFlight float64) {
 		c.reason = ReasonOverload // the probe had already reached the least limit
 	}
 	c.startOver(maxStep)
-	c.noise, c.kneeSeen = noise{skew: 1}, false // a collapse is no guide to the noise
+	c.noise, c.kneeSeen = noise{skew: c.noise.skew, by: c.noise.by}, false // the variances of a collapse are no guide
 }
 
 func (c *controller) startOver(step float64) {

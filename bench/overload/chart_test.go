@@ -94,6 +94,7 @@ func newChart(t *testing.T, title, x, y string) *plot.Plot {
 	}
 	p, grid := plot.New(), plotter.NewGrid()
 	p.Title.Text, p.X.Label.Text, p.Y.Label.Text, p.Legend.Top = title, x, y, true
+	p.Legend.Padding = 3
 	grid.Vertical.Color, grid.Horizontal.Color = nil, color.Gray{0xe8}
 	p.Add(grid)
 	return p

@@ -5,6 +5,6 @@
 // they are quick checks. With -report they print the full tables, and with -charts
 // they redraw the charts:
 //
-//	go test -v -run Report -report
+//	go test -run Report -report
 //	go test -run Chart -charts ../../docs
 package overload

@@ -4,7 +4,7 @@
 // through the self-tuning one, and prints the answers a second that came in time.
 // It takes about four minutes, and needs a quiet machine and PostgreSQL.
 //
-//	go run ./cmd/backends [-only postgres] [-for 4s]
+//	go run ./cmd/backends [-only postgres] [-for 10s]
 package main
 
 import (
