@@ -24,6 +24,14 @@ func TestAnUncontendedDoAllocatesOnce(t *testing.T) {
 	}
 }
 
+func TestADoWhoseWorkAsksForDoneAllocatesFourTimes(t *testing.T) {
+	m, ctx := alone(t), t.Context()
+	work := func(ctx context.Context) error { ctx.Done(); return nil }
+	if n := testing.AllocsPerRun(1000, func() { wantError(t, m.Do(ctx, work), nil) }); n > 4 {
+		t.Errorf("%v allocations", n)
+	}
+}
+
 var escaped context.Context
 
 func BenchmarkDo(b *testing.B) {

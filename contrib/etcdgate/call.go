@@ -19,16 +19,21 @@ type call struct {
 	context.Context // the caller's
 	member          *Member
 	weight          int64
-	wait            *tie // while it is in the gate's queue
+	wait            atomic.Pointer[tie] // while it is in the gate's queue
 
 	tenure   int64
 	admitted time.Duration
 	owner    permitgate.Owner // the gate's
 
 	tied atomic.Pointer[tie] // set once
+	// spare saves the tie an allocation. Of goroutines that race to tie the call,
+	// only one can have it.
+	spare      tie
+	spareTaken atomic.Bool
 }
 
-// untied stands for the tie of a call that finished without needing one.
+// untied stands for the tie of a call that finished without needing one. It has no
+// values but its cause.
 var untied = func() *tie {
 	ctx, cancel := context.WithCancel(context.Background())
 	cancel()
@@ -36,6 +41,7 @@ var untied = func() *tie {
 }()
 
 func (c *call) Finish(r permitgate.Request, token int64, result error) {
+	_ = c.Err() // ties a call that has ended already, so that the reason is kept
 	if !c.tied.CompareAndSwap(nil, untied) && c.tied.Load() != untied {
 		c.member.untie(c.tied.Load())
 	}
@@ -55,8 +61,10 @@ func (c *call) Err() error {
 // Value leads to the tie, since that is how package context finds a cause, and
 // how it attaches a child without a goroutine. It asks for Err or Done first.
 func (c *call) Value(key any) any {
-	if t := c.tied.Load(); t != nil && t != untied {
-		return t.Value(key)
+	if t := c.tied.Load(); t != nil {
+		if value := t.Value(key); value != nil || t != untied {
+			return value
+		}
 	}
 	return c.Context.Value(key)
 }
@@ -65,11 +73,18 @@ func (c *call) tie() *tie {
 	if t := c.tied.Load(); t != nil {
 		return t
 	}
-	if t := c.member.tie(c.Context, &tie{tenure: c.tenure}); !c.tied.CompareAndSwap(nil, t) {
-		c.member.untie(t)
+	t := &c.spare
+	if c.spareTaken.Swap(true) {
+		t = new(tie)
 	}
-	return c.tied.Load()
+	t.tenure = c.tenure
+	return c.member.tie(c.Context, t, &c.tied)
 }
 
 // String keeps a logger that prints the context from reading its fields.
-func (c *call) String() string { return fmt.Sprintf("%v.WithShare", c.Context) }
+func (c *call) String() string {
+	if parent, ok := c.Context.(fmt.Stringer); ok {
+		return parent.String() + ".WithShare"
+	}
+	return fmt.Sprintf("%T.WithShare", c.Context)
+}

@@ -76,6 +76,8 @@ func (d *driver) loop() error {
 	}
 }
 
+// step counts what is held only after the resize. Any sooner, and it could give up
+// the units of an admission that came in between.
 func (d *driver) step() {
 	now := d.member.now()
 	d.stepped = now
@@ -125,14 +127,12 @@ func (d *driver) termsOf(s protocol.Status, old *terms) terms {
 		tenure: old.tenure, limit: s.Limit, members: s.Members,
 		joined: s.Joined, unreadable: s.Unreadable, failure: s.Failure,
 	}
-	if d.fallback > 0 {
-		t.deadline = math.MaxInt64
-		return t
-	}
 	if s.Joined {
 		t.deadline = s.Deadline
+	} else if d.fallback > 0 {
+		t.deadline = math.MaxInt64
 	}
-	if s.Joined != old.joined {
+	if s.Joined != old.joined && d.fallback == 0 {
 		t.tenure++
 	}
 	return t

@@ -84,10 +84,9 @@ func (c *call) enter(r permitgate.Request) (permitgate.Grant, error) {
 			}
 		}
 		grant, err := m.gate.Enter((*petition)(c), r)
-		waited := c.wait != nil
+		waited := c.wait.Load() != nil
 		if waited {
-			m.untie(c.wait)
-			c.wait = nil
+			m.untie(c.wait.Swap(nil))
 		}
 		if err != nil {
 			if errors.Is(err, permitgate.ErrOverloaded) || waited && c.Context.Err() != nil {

@@ -203,6 +203,36 @@ func TestAFallbackShareKeepsACutOffMemberWorking(t *testing.T) {
 	})
 }
 
+func TestAPausedMemberWakesToItsFallbackShare(t *testing.T) {
+	simulate(t, 6, ttl, func(s *sim) {
+		p := s.join(WithFallbackShare(2))
+		p.set(faults{cut: true})
+		p.pause(2 * ttl)
+		time.Sleep(ttl)
+		for range 6 {
+			p.start(1, forever)
+		}
+		if time.Sleep(2 * ttl); p.admitted.Load() != 2 {
+			s.Fatalf("it admitted %d", p.admitted.Load())
+		}
+	})
+}
+
+// No test can place an admission just before a shrink takes effect. But the resize
+// to a fallback share admits a waiter itself, which a count taken sooner would miss.
+func TestWhatIsHeldIsCountedAfterTheResize(t *testing.T) {
+	simulate(t, 6, ttl, func(s *sim) {
+		s.lenient.Store(true)
+		s.join().start(6, forever)
+		p := s.join(WithFallbackShare(1))
+		p.start(1, forever)
+		p.set(faults{lostReplies: 1})
+		if time.Sleep(2 * ttl); p.admitted.Load() != 1 || len(s.store.keyNames()) != 3 {
+			s.Fatalf("it admitted %d, and must keep its lease for them; the store has\n%s", p.admitted.Load(), s.store)
+		}
+	})
+}
+
 func TestAWatchThatIsCompactedOrFallsSilentIsReplaced(t *testing.T) {
 	for name, compact := range map[string]bool{"compacted": true, "silent": false} {
 		t.Run(name, func(t *testing.T) {

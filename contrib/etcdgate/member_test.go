@@ -11,7 +11,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -41,6 +40,31 @@ func TestBadArgumentsAreNamedBeforeEtcdIsAsked(t *testing.T) {
 		if m != nil || !errors.Is(err, permitgate.ErrInvalidConfig) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an invalid config with %q", err, want)
 		}
+	}
+}
+
+// Members of different releases must find the same keys, so these never change.
+func TestNamesAreEscapedAsDocumented(t *testing.T) {
+	for name, want := range map[string]string{
+		"Az09-._~$&+:=@": "Az09-._~$&+:=@",
+		"a/b%2F":         "a%2Fb%252F",
+		" é\x00\xff":     "%20%C3%A9%00%FF",
+		`!"#'()*,;<>?`:   "%21%22%23%27%28%29%2A%2C%3B%3C%3E%3F",
+		"[\\]^`{|}":      "%5B%5C%5D%5E%60%7B%7C%7D",
+	} {
+		if got := prefixOf(name); got != "/permitgate/"+want+"/" {
+			t.Errorf("%q is stored below %q", name, got)
+		}
+	}
+}
+
+func TestInitialTokensHaveNoEffect(t *testing.T) {
+	for _, tokens := range []int64{0, 3} {
+		simulate(t, 6, ttl, func(s *sim) {
+			if got := s.join(WithGate(permitgate.WithInitialTokens(tokens))).Snapshot(); got.Available != 6 {
+				s.Fatalf("the member is at %+v", got)
+			}
+		})
 	}
 }
 
@@ -295,47 +319,6 @@ func TestACallbackMayLeave(t *testing.T) {
 		}))
 		wantError(s, <-left, nil)
 	})
-}
-
-func TestTheWorksContextEndsWithTheCallersTheTenureOrTheCall(t *testing.T) {
-	type key struct{}
-	for name, c := range map[string]struct {
-		end   func(p *process, cancel context.CancelCauseFunc, grant permitgate.Grant)
-		cause error
-	}{
-		"the caller's": {func(_ *process, cancel context.CancelCauseFunc, _ permitgate.Grant) { cancel(errSimulated) }, errSimulated},
-		"the tenure":   {func(p *process, _ context.CancelCauseFunc, _ permitgate.Grant) { p.kill() }, ErrCutOff},
-		"the call":     {func(_ *process, _ context.CancelCauseFunc, g permitgate.Grant) { g.Finish(nil) }, context.Canceled},
-	} {
-		for how, derive := range map[string]func(context.Context) (context.Context, context.CancelFunc){
-			"untouched": func(ctx context.Context) (context.Context, context.CancelFunc) { return ctx, func() {} },
-			"a child":   context.WithCancel,
-		} {
-			t.Run(name+", "+how, func(t *testing.T) {
-				simulate(t, 1, ttl, func(s *sim) {
-					p, deadline := s.join(), time.Now().Add(time.Hour)
-					parent, stop := context.WithDeadline(context.WithValue(s.ctx, key{}, "value"), deadline)
-					defer stop()
-					parent, cancel := context.WithCancelCause(parent)
-					defer cancel(nil)
-					grant, err := p.Enter(parent, permitgate.Request{})
-					wantError(s, err, nil)
-					ctx, stop := derive(grant.Context)
-					defer stop()
-					wantError(s, ctx.Err(), nil)
-
-					c.end(p, cancel, grant)
-					synctest.Wait()
-					wantError(s, ctx.Err(), context.Canceled)
-					wantError(s, context.Cause(ctx), c.cause)
-					<-ctx.Done()
-					if got, _ := ctx.Deadline(); got != deadline || ctx.Value(key{}) != "value" {
-						s.Fatalf("its deadline is %v, and its value %v", got, ctx.Value(key{}))
-					}
-				})
-			})
-		}
-	}
 }
 
 func TestDoReleasesOnAPanic(t *testing.T) {

@@ -3,6 +3,7 @@ package etcdgate
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"github.com/permitgate/permitgate"
 )
@@ -36,8 +37,9 @@ type roster struct {
 	first *tie
 }
 
-// tie completes t as a child of parent, and lists it until untie.
-func (m *Member) tie(parent context.Context, t *tie) *tie {
+// tie completes t as a child of parent, lists it until untie, and puts it in the
+// slot. It returns what is in the slot then, since another may have got there first.
+func (m *Member) tie(parent context.Context, t *tie, slot *atomic.Pointer[tie]) *tie {
 	t.Context, t.cancel = context.WithCancelCause(parent)
 	r := &m.roster
 	r.mu.Lock()
@@ -47,7 +49,10 @@ func (m *Member) tie(parent context.Context, t *tie) *tie {
 	r.first = t
 	r.mu.Unlock()
 	t.enforce(m.terms.Load()) // they may have changed before it was listed
-	return t
+	if !slot.CompareAndSwap(nil, t) {
+		m.untie(t)
+	}
+	return slot.Load()
 }
 
 func (m *Member) untie(t *tie) {

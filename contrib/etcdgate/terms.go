@@ -50,17 +50,19 @@ func (r refused) Err() error { return cmp.Or(r.Context.Err(), r.err) }
 type petition call
 
 func (p *petition) Done() <-chan struct{} {
-	if p.wait == nil {
-		p.wait = p.member.tie(p.Context, &tie{waitingFor: p.weight})
+	t := p.wait.Load()
+	if t == nil {
+		t = p.member.tie(p.Context, &tie{waitingFor: p.weight}, &p.wait)
 	}
-	return p.wait.Done()
+	return t.Done()
 }
 
 func (p *petition) Err() error {
-	if p.wait == nil {
+	t := p.wait.Load()
+	if t == nil {
 		return p.Context.Err()
 	}
 	// In this order, since a parent that ends passes on a cause of its own.
-	dismissal := context.Cause(p.wait.Context)
+	dismissal := context.Cause(t.Context)
 	return cmp.Or(p.Context.Err(), dismissal)
 }
