@@ -37,9 +37,13 @@ func (e *Engine) TryAcquire(weight int64) error {
 // Acquire takes units after FastAcquire has failed, and waits for them if it
 // has to. The caller has checked that ctx is live.
 func (e *Engine) Acquire(ctx context.Context, weight int64, priority int8) error {
-	m, r, err := e.enter(ctx, acquire, weight, priority)
+	ep := e.current()
+	m, r := ep.mailbox, ep.joinRoutinely(ctx, weight, priority)
 	if r == nil {
-		return err
+		var err error
+		if m, r, err = e.enter(ctx, acquire, weight, priority); r == nil {
+			return err
+		}
 	}
 	// The select stands here rather than in a helper: one more frame to return
 	// through after the sleep measurably slows a hand-off.
@@ -112,18 +116,27 @@ func (e *Engine) enter(ctx context.Context, k kind, weight int64, priority int8)
 			return m, r, nil
 
 		case !admitted:
-			// The request is made first, since the actor may have to wait for
-			// whatever comes between the swap and the join.
-			m := ep.mailbox
-			r := m.newWaiter(ctx, k, weight, priority)
-			if ep.word.CompareAndSwap(word, next) {
-				m.join(r, at.Joined-1, ep.runningOut(at))
-				return m, r, nil
+			if r := ep.join(ctx, weight, priority, word, next, at); r != nil {
+				return ep.mailbox, r, nil
 			}
-			m.spares.Put(r)
 
 		case ep.word.CompareAndSwap(word, next):
 			return nil, nil, nil
 		}
 	}
+}
+
+// join swaps the word for the next, which is at that position, and tells the
+// actor. It returns nil if it loses the swap.
+func (ep *epoch) join(ctx context.Context, weight int64, priority int8, word, next int64, at ledger.Position) *request {
+	// The request is made first, since the actor may have to wait for whatever
+	// comes between the swap and the join.
+	m := ep.mailbox
+	r := m.newWaiter(ctx, acquire, weight, priority)
+	if !ep.word.CompareAndSwap(word, next) {
+		m.spares.Put(r)
+		return nil
+	}
+	m.join(r, at.Joined-1, ep.runningOut(at))
+	return r
 }

@@ -14,7 +14,7 @@
 //	mailbox.go  the channels, and when the actor starts and stops
 //	actor.go    the goroutine, and apply.go what it does with each message
 //	expiry.go   the waiters that it lets go without being asked
-//	engine.go   the calls, with acquire.go and release.go
+//	engine.go   the calls, with acquire.go, release.go and routine.go
 //
 // docs/design.md has the diagrams, and the reasons that no wake-up is lost.
 package actor

@@ -13,6 +13,9 @@ func (e *Engine) FastRelease(units int64) bool {
 // Release returns held units after FastRelease has failed. It reports false if
 // fewer were held.
 func (e *Engine) Release(units int64) (ok bool) {
+	if e.current().releaseRoutinely(units) {
+		return true
+	}
 	_, ok = e.giveBack(release, units)
 	return ok
 }

@@ -4,14 +4,25 @@ package ledger
 // join and release without it. It never changes, and any goroutine may read it.
 // With only Start set, it is the plan of a gate where nobody waits or drains.
 type Plan[T any] struct {
-	Start Tally
-	Next  []Slot[T] // the waiters to grant, in this order, as each comes to fit
+	Start   Tally
+	Next    []Slot[T] // the waiters to grant, in this order, as each comes to fit
+	Routine Routine
 
 	minWeight int64 // no waiter is lighter, in Next or behind it
 	maxBypass int
 	sheds     bool
 	shedding  bool
 	draining  bool
+}
+
+// A Routine is how long the usual traffic of a full gate can go on with no
+// decision to make: while as much is held as at the start, each release of Weight
+// grants one waiter, and each acquire of Weight at Priority joins. The zero
+// Routine covers nothing.
+type Routine struct {
+	Weight        int64
+	Priority      int8
+	Grants, Joins int // it holds while Granted, or Joined, is below this
 }
 
 // A Position is how far callers have got with a plan.
@@ -30,6 +41,19 @@ func (l *Ledger[T]) Plan(p *Plan[T], limit int) {
 	o := &l.order
 	p.Start, p.Next, p.minWeight = l.Tally(), o.plannable(limit, l.Capacity), o.minWeight()
 	p.maxBypass, p.sheds, p.shedding, p.draining = o.maxBypass, o.sheds, o.rounds.shedding(), l.drains.len > 0
+	p.Routine = l.routine(len(p.Next))
+}
+
+func (l *Ledger[T]) routine(planned int) Routine {
+	if planned == 0 || l.order.sheds {
+		return Routine{}
+	}
+	q := l.order.lines[0]
+	if full := 0 <= l.Available() && l.Available() < l.order.minWeight(); !full || q.least != q.most || q.least > l.Held {
+		return Routine{}
+	}
+	// The last grant is left out, as the actor has to hear if it empties the queue.
+	return Routine{Weight: q.least, Priority: q.priority, Grants: planned - 1, Joins: l.QueueCapacity - l.order.len}
 }
 
 // CatchUp takes in what callers did between two positions of the latest plan.

@@ -58,8 +58,31 @@ func (f *follower) release(units int64) {
 	f.at = at
 }
 
+// checkRoutine holds what the routine covers here to the general moves.
+func (f *follower) checkRoutine(t *rapid.T) (covers bool) {
+	p, r, at := &f.plan, f.plan.Routine, f.at
+	if at.Held != p.Start.Held {
+		return false
+	}
+	if at.Granted < r.Grants {
+		to, covered := p.Release(at, r.Weight)
+		if want := (Position{at.Held, at.Granted + 1, at.Joined}); !covered || to != want || p.Pending(to) == 0 || r.Weight > at.Held {
+			t.Fatalf("a routine release at %+v goes to %+v, covered %v", at, to, covered)
+		}
+	}
+	if at.Joined < r.Joins {
+		var tally Tally
+		p.TallyAt(at, &tally)
+		admitted, err := tally.Judge(r.Weight, r.Priority, true)
+		if _, covered := p.Join(at, r.Weight, r.Priority); admitted || err != nil || !covered {
+			t.Fatalf("a routine join at %+v: admitted %v, error %v, covered %v", at, admitted, err, covered)
+		}
+	}
+	return at.Granted < r.Grants && at.Joined < r.Joins
+}
+
 func TestFollowingAPlanIsTheSameAsAskingTheLedger(t *testing.T) {
-	var shedding, planned int
+	var shedding, planned, routine int
 	rapid.Check(t, func(t *rapid.T) {
 		c := config(rapid.Int64Range(1, 4).Draw(t, "capacity"))
 		c.QueueCapacity = rapid.SampledFrom([]int{math.MaxInt, 12, 2}).Draw(t, "queue")
@@ -93,9 +116,12 @@ func TestFollowingAPlanIsTheSameAsAskingTheLedger(t *testing.T) {
 			if f.at.Granted > 0 {
 				planned++
 			}
+			if f.checkRoutine(t) {
+				routine++
+			}
 		}
 	})
-	if shedding == 0 || planned == 0 {
-		t.Errorf("%d steps were made while shedding and %d after a planned grant; want some of each", shedding, planned)
+	if shedding == 0 || planned == 0 || routine == 0 {
+		t.Errorf("%d steps were made while shedding, %d after a planned grant and %d in a routine; want some of each", shedding, planned, routine)
 	}
 }
