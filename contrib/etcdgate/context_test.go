@@ -156,7 +156,7 @@ func TestWorkBehindHTTPGateOutlastsTheBoundOnItsWaitAndEndsWithTheTenure(t *test
 				work(r.Context())
 				return nil, io.EOF
 			}))
-			return func(r *http.Request) { _, _ = transport.RoundTrip(r) }
+			return func(r *http.Request) { _, _ = transport.RoundTrip(r) } //nolint:bodyclose // there is no response
 		},
 	} {
 		for _, wait := range []time.Duration{0, time.Second} {

@@ -44,6 +44,8 @@ func Join(ctx context.Context, client *clientv3.Client, name string, limit int64
 	switch {
 	case client == nil:
 		return nil, invalid("the etcd client is nil")
+	case client.Ctx().Err() != nil: // it would retry, and log each attempt
+		return nil, invalid("the etcd client is closed")
 	case name == "":
 		return nil, invalid("the name is empty")
 	}

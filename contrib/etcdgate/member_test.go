@@ -20,6 +20,8 @@ import (
 
 func TestBadArgumentsAreNamedBeforeEtcdIsAsked(t *testing.T) {
 	client := clientv3.NewCtxClient(t.Context()) // any call on it panics
+	closed := clientv3.NewCtxClient(t.Context())
+	_ = closed.Close()
 	for want, c := range map[string]struct {
 		client *clientv3.Client
 		name   string
@@ -27,6 +29,7 @@ func TestBadArgumentsAreNamedBeforeEtcdIsAsked(t *testing.T) {
 		option Option
 	}{
 		"client is nil":            {nil, "db", 1, WithTracking()},
+		"client is closed":         {closed, "db", 1, WithTracking()},
 		"name is empty":            {client, "", 1, WithTracking()},
 		"limit must be at least 1": {client, "db", 0, WithTracking()},
 		"option 1 is nil":          {client, "db", 1, nil},
