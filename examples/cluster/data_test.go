@@ -17,7 +17,7 @@ import (
 func TestTheKeysAreAsDocumentedAndTheMemberOutlivesJoinsContext(t *testing.T) {
 	f := parallelFleet(t, 30)
 	ctx, cancel := context.WithCancel(f.patient())
-	m, err := etcdgate.Join(ctx, f.admin, f.name, 30)
+	m, err := etcdgate.Join(ctx, f.admin, f.name, 30, etcdgate.WithTTL(slack))
 	check(t, err, nil)
 	cancel()
 
@@ -37,11 +37,33 @@ func TestTheKeysAreAsDocumentedAndTheMemberOutlivesJoinsContext(t *testing.T) {
 	f.within(time.Second, "the new limit", func() bool { return m.Snapshot().Capacity == 40 })
 }
 
+func TestATTLIsRoundedUpToWhatEtcdCanGrant(t *testing.T) {
+	t.Parallel()
+	for asked, want := range map[time.Duration]int64{time.Nanosecond: 2, 2 * time.Second: 2, 2001 * ms: 3, 365 * 24 * time.Hour: 365 * 24 * 3600} {
+		t.Run(asked.String(), func(t *testing.T) {
+			f := parallelFleet(t, 1)
+			f.join(etcdgate.WithTTL(asked))
+			var granted int64
+			f.within(0, "its lease", func() bool { // which a stall can end
+				if kvs := f.stored().Kvs; len(kvs) > 1 {
+					lease, err := f.admin.TimeToLive(t.Context(), clientv3.LeaseID(kvs[1].Lease))
+					check(t, err, nil)
+					granted = lease.GrantedTTL
+				}
+				return granted > 0
+			})
+			if granted != want {
+				t.Fatalf("the lease is for %d s", granted)
+			}
+		})
+	}
+}
+
 func TestNoNameReachesAnothersKeys(t *testing.T) {
 	f := parallelFleet(t, 1)
 	var all []*etcdgate.Member
 	for i, odd := range []string{"", "/", "//", "/members", "/members/1", "/limit", "%2F", "/..", "0", "\x00", "\xff", " é\n"} {
-		m, err := etcdgate.Join(f.patient(), f.admin, f.name+odd, int64(i+1))
+		m, err := etcdgate.Join(f.patient(), f.admin, f.name+odd, int64(i+1), etcdgate.WithTTL(slack))
 		check(t, err, nil)
 		all = append(all, m)
 	}
@@ -96,7 +118,7 @@ func TestAMemberNeedsNoPermissionBeyondThePrefix(t *testing.T) {
 		client, err := clientv3.New(clientv3.Config{Endpoints: f.etcd.Endpoints(), Username: user, Password: "for this test", Logger: zap.NewNop()})
 		check(t, err, nil)
 		t.Cleanup(func() { _ = client.Close() })
-		return etcdgate.Join(ctx, client, f.name, f.limit)
+		return etcdgate.Join(f.patient(), client, f.name, f.limit, etcdgate.WithTTL(slack))
 	}
 
 	_, err := joinAs("stranger")
@@ -105,7 +127,7 @@ func TestAMemberNeedsNoPermissionBeyondThePrefix(t *testing.T) {
 	check(t, err, nil)
 	b, err := joinAs("member")
 	check(t, err, nil)
-	check(t, a.SetLimit(ctx, 6), nil)
-	check(t, a.Leave(ctx), nil)
+	check(t, a.SetLimit(f.patient(), 6), nil)
+	check(t, a.Leave(f.patient()), nil)
 	f.within(time.Second, "the whole limit", func() bool { return b.Snapshot().Capacity == 6 })
 }

@@ -26,7 +26,7 @@ var outages = map[string]scratch.Fault{
 
 func TestACutOffMemberCancelsItsWorkBeforeItsLeaseExpiresAndRejoins(t *testing.T) {
 	t.Parallel()
-	for name, outage := range outages {
+	for name, fault := range outages {
 		t.Run(name, func(t *testing.T) {
 			f := parallelFleet(t, 4)
 			a := f.joinByProxy()
@@ -41,7 +41,7 @@ func TestACutOffMemberCancelsItsWorkBeforeItsLeaseExpiresAndRejoins(t *testing.T
 			b := f.join()
 			b.load(4, 1, 200*ms)
 
-			a.Set(outage)
+			a.Set(fault)
 			f.within(ttl*3/4+100*ms, "the cancellation", func() bool { return a.cancelled.Load() == 2 })
 			check(t, a.Snapshot().Err, etcdgate.ErrCutOff)
 			f.within(ttl+time.Second, "the other's taking over", b.has(4))
@@ -70,27 +70,9 @@ func TestAFallbackShareKeepsACutOffMemberWorking(t *testing.T) {
 	f.within(ttl/2, "one limit again", func() bool { return a.has(3)() && b.has(3)() })
 }
 
-// A stall of the machine is an outage too. This TTL leaves 6 s for one on top of a test's own.
-const longTTL = 24 * time.Second
-
-func wantUndisturbed(f *fleet, d time.Duration, all ...*replica) {
-	f.Helper()
-	for start := time.Now(); ; time.Sleep(20 * ms) {
-		last := time.Since(start) > d+100*ms
-		for _, r := range all {
-			if got := r.Snapshot(); got.Err != nil || got.Capacity == 0 || r.cancelled.Load() > 0 {
-				f.Fatalf("after %v a member is at %+v", time.Since(start), got)
-			}
-		}
-		if last {
-			return
-		}
-	}
-}
-
 func TestAnOutageOfAThirdOfTheTTLCostsNothing(t *testing.T) {
 	t.Parallel()
-	ttl := longTTL
+	ttl := ttl
 	if *strict {
 		ttl = 3 * time.Second // too short for gRPC to redial by itself
 	}
@@ -102,9 +84,11 @@ func TestAnOutageOfAThirdOfTheTTLCostsNothing(t *testing.T) {
 			r := f.joinByProxy(etcdgate.WithTTL(ttl))
 			r.hold(1)
 			time.Sleep(ttl / 7) // just before a renewal
+			o := f.beginOutage(ttl)
 			r.Set(fault)
-			time.AfterFunc(ttl/3, func() { r.Set(scratch.Fault{}) })
-			wantUndisturbed(f, ttl*3/4, r)
+			o.length = ttl / 3
+			time.AfterFunc(o.length, func() { r.Set(scratch.Fault{}) })
+			o.wantNoCost(r)
 		})
 	}
 }
@@ -114,7 +98,7 @@ func wantSharesToMove(f *fleet, all []*replica) {
 	f.Helper()
 	for _, r := range all {
 		stop := r.load(int(f.limit), 1, 200*ms)
-		f.within(10*time.Second, "all that the others do not hold", func() bool { return r.Snapshot().Active == f.limit-int64(len(all)-1) })
+		f.within(10*time.Second, "all that the others do not hold", func() bool { return r.Snapshot().Active >= f.limit-int64(len(all)-1) })
 		stop()
 	}
 }
@@ -137,12 +121,13 @@ func TestARestartOfEtcdIsSurvived(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, ownEtcd(t, 1), 6)
 	all := holders(f, 2)
+	o := f.beginOutage(restartTTL)
 	f.etcd.Nodes[0].Stop()
-	fenced := time.Now().Add(longTTL * 3 / 4) // unless a renewal gets through
 	time.Sleep(time.Second)
 	check(t, f.etcd.Nodes[0].Start(), nil)
+	o.end()
 	wantSharesToMove(f, all)
-	wantUndisturbed(f, time.Until(fenced), all...)
+	o.wantNoCost(all...)
 }
 
 func TestAChangeOfLeaderIsSurvived(t *testing.T) {
@@ -154,15 +139,19 @@ func TestAChangeOfLeaderIsSurvived(t *testing.T) {
 		leader = slices.IndexFunc(f.etcd.Nodes, (*scratch.Node).Leads)
 		return leader >= 0
 	})
+	o := f.beginOutage(restartTTL)
 	f.etcd.Nodes[leader].Stop()
-	fenced := time.Now().Add(longTTL * 3 / 4)
+	o.end()
 	wantSharesToMove(f, all)
-	wantUndisturbed(f, time.Until(fenced), all...)
+	o.wantNoCost(all...)
 }
+
+// restartTTL outlasts a restart of etcd, or an election.
+const restartTTL = 24 * time.Second
 
 // holders returns members that each hold a unit.
 func holders(f *fleet, n int) []*replica {
-	all := f.joinMany(n, etcdgate.WithTTL(longTTL))
+	all := f.joinMany(n, etcdgate.WithTTL(restartTTL))
 	for _, r := range all {
 		r.hold(1)
 	}

@@ -27,9 +27,12 @@ var strict = flag.Bool("strict", false, "hold members to their promises of time;
 const (
 	ms      = time.Millisecond
 	forever = time.Hour
-	ttl     = 8 * time.Second // leaves a cut-off member 2 s to notice
 	slack   = time.Minute
 )
+
+// ttl is for tests that are about leases. A stall of the machine is both an outage
+// and a pause, and this leaves 6 s for one.
+var ttl = 24 * time.Second
 
 // common is the etcd of the tests that do nothing to it.
 var common *scratch.Etcd
@@ -37,6 +40,11 @@ var common *scratch.Etcd
 func TestMain(m *testing.M) {
 	runAsReplicaIfAsked()
 	_ = flag.Set("test.parallel", "32") // they mostly wait; the command line overrides it
+	if flag.Parse(); *strict {
+		ttl = 8 * time.Second
+	} else {
+		go measureStalls()
+	}
 	var err error
 	if common, err = scratch.Start(1); err != nil {
 		log.Fatal(err)

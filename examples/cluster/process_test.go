@@ -57,6 +57,9 @@ func TestAStoppedProcessAdmitsNothingOnItsOldShareAndRejoins(t *testing.T) {
 	a, b, db := processes(f)
 	f.within(time.Second, "half each", func() bool { return a.has(2)() && b.has(2)() })
 	check(t, a.cmd.Process.Signal(syscall.SIGSTOP), nil)
+	// The signal stops its threads some time later, and until then it could admit.
+	_, err := syscall.Wait4(a.cmd.Process.Pid, nil, syscall.WUNTRACED, nil)
+	check(t, err, nil)
 	a.run(6)
 	b.run(6)
 	f.within(ttl+time.Second, "the whole limit", b.has(4))
@@ -68,7 +71,7 @@ func TestAStoppedProcessAdmitsNothingOnItsOldShareAndRejoins(t *testing.T) {
 func TestTheDemoRunsToItsEnd(t *testing.T) {
 	t.Parallel()
 	var out strings.Builder
-	if err := demo(t.Context(), &out, ttl); err != nil || !strings.Contains(out.String(), "never had more than") {
+	if err := demo(t.Context(), &out, ttl*2/3); err != nil || !strings.Contains(out.String(), "never had more than") {
 		t.Fatalf("%v, after\n%s", err, &out)
 	}
 }

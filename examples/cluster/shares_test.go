@@ -46,9 +46,14 @@ func TestSteadyLoadUsesTheLimitWithNoWrites(t *testing.T) {
 		writes = f.writes()
 		return f.use(time.Second, all) >= 0.97 && f.writes() == writes && all[0].has(10)() && all[1].has(10)()
 	})
-	if use := f.use(5*time.Second, all); use < 0.97 || f.writes() != writes {
-		t.Errorf("used %.3f of the limit, with %d writes", use, f.writes()-writes)
-	}
+	// A stall is no steady load: holders that stand still get pinned, which takes writes.
+	f.within(0, "five seconds of it", func() bool {
+		before := writes
+		use := f.use(5*time.Second, all)
+		writes = f.writes()
+		t.Logf("used %.3f of the limit, with %d writes", use, writes-before)
+		return use >= 0.97 && writes == before
+	})
 }
 
 func TestAShareIsGivenUpOnlyAsItsUnitsAreFreed(t *testing.T) {

@@ -71,6 +71,12 @@ func (p *Proxy) retarget(target string) {
 	p.closeConnections()
 }
 
+func (p *Proxy) currentFault() Fault {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.fault
+}
+
 func (p *Proxy) closeConnections() {
 	p.hangUp()
 	p.open, p.hangUp = context.WithCancel(context.Background())
@@ -104,13 +110,12 @@ func (p *Proxy) pipe(to, from net.Conn, drops func(Fault) bool) {
 		if err != nil {
 			return
 		}
-		p.mu.Lock()
-		fault := p.fault
-		p.mu.Unlock()
-		if drops(fault) {
+		if drops(p.currentFault()) {
 			continue
 		}
-		time.Sleep(fault.Delay)
+		for read := time.Now(); time.Since(read) < p.currentFault().Delay; { // or it would outlast its fault
+			time.Sleep(10 * time.Millisecond)
+		}
 		if _, err := to.Write(buffer[:n]); err != nil {
 			return
 		}
