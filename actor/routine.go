@@ -11,7 +11,8 @@ import (
 // hand-off. Like the Fast methods, these make one attempt.
 
 // routine reads the word for a call of that weight. It reports whether that is the
-// routine's, and the word is open with as much held as at the start.
+// routine's, and the word is open with as much held as at the start. The position
+// has only the counts. A weight of 0 matches the zero routine, whose counts cover nothing.
 func (ep *epoch) routine(weight int64) (word int64, at ledger.Position, ok bool) {
 	if weight != ep.plan.Routine.Weight {
 		return 0, at, false
@@ -36,5 +37,5 @@ func (ep *epoch) joinRoutinely(ctx context.Context, weight int64, priority int8)
 		return nil
 	}
 	at.Joined++
-	return ep.join(ctx, weight, priority, word, word+1<<countBits, at)
+	return ep.join(ctx, weight, priority, word, word+(1<<countBits), at)
 }

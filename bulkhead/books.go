@@ -123,7 +123,7 @@ func (b *books) queueMoving() {
 	places := min(len(b.moving), b.total.QueueCapacity-b.total.Pending())
 	for _, c := range b.moving[:places] {
 		b.reach(c)
-		b.total.Join(&c.Waiter)
+		b.total.Enqueue(&c.Waiter)
 	}
 	b.moving = slices.Delete(b.moving, 0, places)
 }

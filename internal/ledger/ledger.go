@@ -21,7 +21,7 @@ type Waiter[T any] struct {
 	slot   int32
 }
 
-// A Ledger is one gate's books and queue. After each of its methods but Join,
+// A Ledger is one gate's books and queue. After each of its methods but Enqueue,
 // no waiter could be granted. Make one with [New].
 type Ledger[T any] struct {
 	Books
@@ -63,7 +63,7 @@ func (l *Ledger[T]) Acquire(w *Waiter[T], mayWait bool) (queued bool) {
 		l.admit(w, false)
 	default:
 		queued = true
-		l.Join(w)
+		l.Enqueue(w)
 		if t.full() {
 			l.dismiss(l.order.last(), refusal.ErrQueueFull)
 		}
@@ -72,9 +72,9 @@ func (l *Ledger[T]) Acquire(w *Waiter[T], mayWait bool) (queued bool) {
 	return queued
 }
 
-// Join queues a waiter that is known to have a place, and serves nobody. It lets
+// Enqueue adds a waiter that is known to have a place, and serves nobody. It lets
 // an actor line up several before it calls Serve.
-func (l *Ledger[T]) Join(w *Waiter[T]) { l.order.join(w, l.Available()) }
+func (l *Ledger[T]) Enqueue(w *Waiter[T]) { l.order.join(w, l.Available()) }
 
 // Drain decides on w as soon as nothing is held and nobody waits (rule 13).
 func (l *Ledger[T]) Drain(w *Waiter[T]) {
@@ -192,8 +192,8 @@ func (l *Ledger[T]) Trim() (slots int) {
 	return slots
 }
 
-// Serve grants to the waiters, then ends the drains. The methods above end with
-// it, and so must an actor that has written the Books.
+// Serve grants to the waiters, then ends the drains. An actor must call it after
+// Enqueue, or after it has written the Books.
 func (l *Ledger[T]) Serve() {
 	for w := l.order.next(l.Available()); w != nil; w = l.order.next(l.Available()) {
 		l.admit(w, true)

@@ -44,6 +44,9 @@ func (l *Ledger[T]) Plan(p *Plan[T], limit int) {
 	p.Routine = l.routine(len(p.Next))
 }
 
+// routine is zero under shedding, where a join can restart the rounds, and where
+// a release of the weight would be more than is held. Joins takes no account of
+// the places that grants free, and is negative above a lowered bound.
 func (l *Ledger[T]) routine(planned int) Routine {
 	if planned == 0 || l.order.sheds {
 		return Routine{}
