@@ -19,7 +19,7 @@ package bulkhead
 //	partition.go, total.go  the two stages, as callers see them
 //	admit.go                what a caller does alone: take, refuse, give
 //	call.go                 how it waits for the actor
-//	actor.go                the loop: handle messages, publish, reply
+//	actor.go, publish.go    the loop: handle messages; then publish and reply
 //	books.go                how a call moves from its key's ledger to the total's
 //	shares.go               the total's order under fair shares
 //	keyed.go, hashed.go     from a key to its partition

@@ -62,7 +62,7 @@ var scenarios = []scenario{
 	scene("a try after a release that is on its way", limited(2), twoHolds+"; acquire #3 c", "release #1; release #2; try #4 b; look a"),
 	scene("a try for what a release owes a waiter", limited(2, twoUnits), held+"; acquire #2 a 2", "release #1; try #3 b"),
 	scene("a release against the total's reopening", limited(2), twoHolds+"; acquire #3 c", "cancel #3", "release #1; try #4 a"),
-	scene("a refusal against a round that changes both stages", limited(1, onePlace), atTotal, "cancel #2", "acquire #3 b"),
+	scene("a refusal against a turn that changes both stages", limited(1, onePlace), atTotal, "cancel #2", "acquire #3 b"),
 	scene("a cancel against a grant", limited(0), atKey, "release #1; try #3 a", "cancel #2"),
 	scene("a cancel against a move", limited(1), atBoth, "release #1; look a", "cancel #3"),
 	scene("a priority that puts out against a grant", limited(1, onePlace), atTotal, "release #1", "acquire #3 c 1 5"),

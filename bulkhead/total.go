@@ -13,7 +13,7 @@ const sealed = -1
 // A total is the second stage, as callers see it.
 type total struct {
 	// free is the units available, which callers take and give by compare-and-swap.
-	// It is sealed during the actor's rounds, and after one that leaves a waiter or
+	// It is sealed during the actor's turns, and after one that leaves a waiter or
 	// more held than the capacity. As it counts what is free and not what is held,
 	// a swap that straddles a resize is still right.
 	free atomic.Int64

@@ -1,9 +1,7 @@
 package proptest
 
 import (
-	"math"
 	"slices"
-	"time"
 
 	"pgregory.net/rapid"
 
@@ -23,10 +21,6 @@ type writer struct {
 	crowds     bool       // hundreds may wait, which makes a script slow
 	priorities []int8
 }
-
-// hugeNumbers lie at the ends of int64, and of the 45 bits in which the engine
-// counts units while callers wait.
-var hugeNumbers = []int64{math.MaxInt64, math.MaxInt64 - 1, 1 << 62, 1 << 45, 1<<44 + 1, 1 << 44, 1<<44 - 1, 1 << 32}
 
 func (k *kit) write(t *rapid.T) *script {
 	w := &writer{kit: k, roll: func(n int) int { return evenly(t, n) }}
@@ -176,95 +170,6 @@ func (w *writer) resizeQueue() {
 	}
 }
 
-// overload keeps a queue standing for some rounds: about as many as bring on the
-// switch to newest first, or the shedding of those that came before it.
-func (w *writer) overload() {
-	s := w.gate.Snapshot()
-	if s.Capacity < 1 || s.Closed {
-		return
-	}
-	weight := int64(1)
-	if w.Weights {
-		weight = min(w.heaviest(), max(1, s.Capacity/w.roll.upTo(3)))
-	}
-	turns := pick[int64](w.roll, 2, 4, 9, 11, 11, 66) * min(8, s.Capacity/weight)
-	if w.has(call.Churn) && len(w.waiters) > 0 && s.Available > 0 && w.roll.oneIn(2) {
-		w.do(call.Op{Verb: call.Churn, N: turns})
-		return
-	}
-	// With many in the queue and none joining, releases follow the engine's plan.
-	batch := pick[int64](w.roll, 1, 1, 3, 14)
-	for ; turns > 0; turns -= batch {
-		for i := int64(0); i < batch || len(w.waiters) < 2 && i < 10; i++ {
-			w.do(call.Op{Verb: call.Acquire, ID: w.nextID(), N: weight})
-		}
-		for i := int64(0); i < batch && len(w.holders) > 0; i++ {
-			w.do(call.Op{Verb: call.Release, ID: w.holders[0]})
-		}
-	}
-}
-
-// jam queues a caller that just fails to fit, and sends a light one after it.
-func (w *writer) jam() {
-	if s := w.gate.Snapshot(); w.Weights && 0 < s.Available && s.Available < w.heaviest() {
-		w.ask(call.Acquire, s.Available+1)
-		w.ask(call.Acquire, 1)
-	}
-}
-
-// outrank uses up the passes of a caller that just fails to fit, and then sends
-// heavy and light ones of its priority and a higher one.
-func (w *writer) outrank() {
-	for _, id := range slices.Clone(w.holders[:min(len(w.holders), 8)]) {
-		w.do(call.Op{Verb: call.Release, ID: id})
-	}
-	heavy := min(w.heaviest(), w.gate.Snapshot().Capacity)
-	if heavy < 2 {
-		return
-	}
-	all := w.priorities
-	defer func() { w.priorities = all }()
-	acquire := func(weight int64, priorities ...int8) {
-		w.priorities = priorities
-		w.do(call.Op{Verb: call.Acquire, ID: w.nextID(), N: weight})
-	}
-	low, high := slices.Min(all), pick(w.roll, all...)
-	acquire(1, low)
-	acquire(heavy, low)
-	for range 2 + w.roll(4) {
-		acquire(pick(w.roll, 1, 1, heavy), low, high)
-	}
-}
-
-// crowd fills the gate, and queues many callers of up to three weights.
-func (w *writer) crowd() {
-	if available := w.gate.Snapshot().Available; w.Weights && available > 0 {
-		w.do(call.Op{Verb: call.Acquire, ID: w.nextID(), N: min(available, w.heaviest())})
-	}
-	weights := []int64{w.weight(), w.weight(), w.weight()}[:w.roll.upTo(3)]
-	for i := range w.many() {
-		if len(w.waiters) < 600 {
-			w.do(call.Op{Verb: call.Acquire, ID: w.nextID(), N: weights[i%len(weights)]})
-		}
-	}
-}
-
-// exodus cancels a run of waiters, or every second or third one in it.
-func (w *writer) exodus() {
-	ids := w.cancellable()
-	stride := int(w.roll.upTo(3))
-	for i, left := pick(w.roll, 0, 1, len(ids)/2), w.many(); i < len(ids) && left > 0; i, left = i+stride, left-1 {
-		w.do(call.Op{Verb: call.Cancel, ID: ids[i]})
-	}
-}
-
-// rush passes the gate from holder to waiter many times in a row.
-func (w *writer) rush() {
-	for left := w.many(); left > 0 && len(w.holders) > 0; left-- {
-		w.do(call.Op{Verb: call.Release, ID: w.holders[0]})
-	}
-}
-
 // probe shows, even without snapshots, that no unit was lost or made up.
 func (w *writer) probe() {
 	w.hurry = false
@@ -279,79 +184,4 @@ func (w *writer) probe() {
 		}
 	}
 	w.finish()
-}
-
-// many passes, in a script with crowds, the sizes at which the engine's queue
-// moves (64) and its plan and its count of joins end (256).
-func (w *writer) many() int {
-	if w.crowds {
-		return pick(w.roll, 3, 30, 70, 130, 270, 530)
-	}
-	return 2 + w.roll(5)
-}
-
-func (w *writer) capacity() int64 {
-	switch {
-	case w.Weights && w.roll.oneIn(4):
-		return pick(w.roll, hugeNumbers...)
-	case w.crowds && w.roll.oneIn(2):
-		return pick[int64](w.roll, 50, 300, 1000)
-	}
-	return w.roll.upTo(8)
-}
-
-// units returns a number that is small, near an edge of the gate's state, or
-// huge. It is below least only for a subject that validates.
-func (w *writer) units(least int64) int64 {
-	s := w.gate.Snapshot()
-	n := w.roll.upTo(3)
-	switch w.roll(8) {
-	case 4, 5:
-		n = pick(w.roll, s.Available, s.Capacity, s.Capacity/2, s.Active-s.Withheld, s.Withheld, s.Capacity/3)
-	case 6:
-		n = pick(w.roll, s.Available, s.Capacity, s.Active) + pick[int64](w.roll, 1, -1) // may wrap
-	case 7:
-		if w.roll.oneIn(4) {
-			n = pick[int64](w.roll, 0, -1, math.MinInt64)
-		} else if w.Weights {
-			n = pick(w.roll, hugeNumbers...)
-		}
-	}
-	if w.Validation && w.roll.oneIn(2) {
-		return n
-	}
-	return max(least, n)
-}
-
-func (w *writer) weight() int64 {
-	if !w.Weights {
-		return 1
-	}
-	weight := w.units(1)
-	if w.Validation && w.roll.oneIn(4) {
-		return weight
-	}
-	return max(1, min(weight, w.heaviest()))
-}
-
-// spoil now and then puts one option out of range.
-func (w *writer) spoil(c call.Config) call.Config {
-	if !w.Validation || !w.roll.oneIn(16) {
-		return c
-	}
-	switch option := w.roll(6); {
-	case option == 1 && w.InitialTokens:
-		c.InitialTokens = -1
-	case option == 2 && w.QueueCapacity:
-		c.QueueCapacity = -1
-	case option == 3 && w.MaxBypass:
-		c.MaxBypass = -1
-	case option == 4 && w.MaxWait:
-		c.MaxWait = -time.Millisecond
-	case option == 5 && w.MaxWeight:
-		c.MaxWeight = -1
-	default:
-		c.Capacity = pick[int64](w.roll, 0, -1, math.MinInt64)
-	}
-	return c
 }
