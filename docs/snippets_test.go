@@ -1,4 +1,5 @@
-// Package docs_test holds the manual's Go snippets to code that compiles.
+// Package docs_test holds the manual's Go snippets to code that compiles, and its
+// links to pages that exist.
 package docs_test
 
 import (
