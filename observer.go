@@ -33,6 +33,7 @@ type AdmitEvent struct {
 }
 
 // A RefuseEvent reports a call that got no permit, for whatever reason.
+// Fields may be added, so name those that you set.
 type RefuseEvent struct {
 	Weight   int64
 	Wait     time.Duration // how long the call took
@@ -41,7 +42,8 @@ type RefuseEvent struct {
 	Priority Priority
 }
 
-// A ReleaseEvent reports a permit returned.
+// A ReleaseEvent reports a permit returned. Fields may be added, so name those
+// that you set.
 type ReleaseEvent struct {
 	Weight   int64
 	Hold     time.Duration // since the admission

@@ -1,7 +1,8 @@
 package permitgate
 
 // A Snapshot is a gate's state at one instant. In every snapshot,
-// Available + Active == Capacity and 0 <= Withheld <= Active.
+// Available + Active == Capacity and 0 <= Withheld <= Active. Fields may be
+// added, so name those that you set.
 type Snapshot struct {
 	Capacity      int64 // units
 	Available     int64 // units; negative only after a shrink

@@ -11,7 +11,8 @@ import (
 //
 // Its Capacity includes what is lent, so that Available + Active == Capacity as
 // on any gate, and Available is never negative. The configured capacity is
-// Capacity - Lent, and Active can be above that.
+// Capacity - Lent, and Active can be above that. Fields may be added, so name
+// those that you set.
 type Snapshot struct {
 	permitgate.Snapshot
 	Lent    int64 // units beyond the configured capacity: held, or saved up for a waiter

@@ -22,6 +22,7 @@ func Release(ctx context.Context) {
 }
 
 // A hold is an admitted request's grant, and the context that its handler gets.
+// contrib/grpcgate can import nothing internal, and has a copy: change both.
 type hold struct {
 	context.Context
 	grant    permitgate.Grant

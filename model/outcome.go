@@ -51,7 +51,8 @@ func (r Result) String() string {
 	return resultNames[r]
 }
 
-// An Outcome is everything that one operation on a gate makes happen.
+// An Outcome is everything that one operation on a gate makes happen. Fields may
+// be added, so name those that you set.
 type Outcome struct {
 	Result Result // of the call itself
 	Freed  int64  // what Release and Refill report
@@ -65,7 +66,7 @@ type Wake struct {
 }
 
 // A Snapshot is what a gate shows of itself. It has the fields of
-// permitgate.Snapshot.
+// permitgate.Snapshot, and gains any that are added there.
 type Snapshot struct {
 	Capacity, Available, Active, Withheld int64
 	Pending, QueueCapacity                int

@@ -1,8 +1,8 @@
 // Package semaphore is a weighted semaphore with the API and the behaviour of
 // golang.org/x/sync/semaphore v0.25.0. Code written for that package needs only
-// its import path changed, and gains most when nobody waits. New code is better served by
-// package permitgate, which adds a bounded queue, permits that release only
-// once, resizing and a snapshot.
+// its import path changed, and gains most when nobody waits. New code is better
+// served by package permitgate, which adds a bounded queue, priorities, permits
+// that release only once, resizing and a snapshot.
 //
 // While callers wait it owns one goroutine. Otherwise it departs from x/sync in
 // three corners:

@@ -8,7 +8,8 @@ import (
 	"github.com/permitgate/permitgate"
 )
 
-// A Snapshot is a budget's state at one instant.
+// A Snapshot is a budget's state at one instant. Fields may be added, so name
+// those that you set.
 type Snapshot struct {
 	Capacity    int64
 	Outstanding int64 // slots taken; above Capacity only after an adoption or a shrink
@@ -27,7 +28,8 @@ func (b *Budget) Levels() permitgate.Levels {
 	return permitgate.Levels{Capacity: s.Capacity, Active: s.Outstanding}
 }
 
-// A Slot describes one outstanding transaction.
+// A Slot describes one outstanding transaction. Fields may be added, so name
+// those that you set.
 type Slot struct {
 	ID      string
 	Age     time.Duration // since its admission, or its adoption plus the age given then

@@ -21,6 +21,7 @@ func Release(ctx context.Context) {
 }
 
 // A hold is an admitted call's grant, and the context that its handler gets.
+// It is a copy of httpgate's, as this module imports nothing internal: change both.
 type hold struct {
 	context.Context
 	grant    permitgate.Grant

@@ -9,7 +9,7 @@ import (
 )
 
 // A Call describes a call. Its metadata, and on a server its peer, are in the
-// context that comes with it.
+// context that comes with it. Fields may be added, so name those that you set.
 type Call struct {
 	FullMethod string // as in "/package.Service/Method"
 	Stream     bool   // whether either side streams

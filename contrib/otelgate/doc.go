@@ -11,7 +11,7 @@
 //	permitgate.wait.duration    s            histogram, by permitgate.outcome
 //	permitgate.hold.duration    s            histogram
 //
-// Each collection reads these, which are up-down counters but for the last:
+// Each collection reads these, which are up-down counters except for the last:
 //
 //	permitgate.capacity         {unit}       moves in a limiter that tunes itself
 //	permitgate.capacity.reason  {limiter}    1, with why it last moved as permitgate.reason

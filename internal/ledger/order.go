@@ -181,7 +181,7 @@ func (o *order[T]) appendHeavier(to []*Waiter[T], units int64) []*Waiter[T] {
 
 // plannable returns up to limit waiters who, while nobody outranks them and none
 // leaves, will be first one after another. It stops before the grant that would
-// turn the order round.
+// reverse the order.
 func (o *order[T]) plannable(limit int, capacity int64) []Slot[T] {
 	if o.len == 0 || o.rounds.shedding() {
 		return nil
