@@ -68,10 +68,11 @@ func newController(least, most, first int64) controller {
 // would seem never to get slower.
 //
 // If they all do there is no next call. So while the limiter is jammed, with waiters
-// giving up and nothing succeeding, such work counts towards a collapse.
+// giving up and nothing succeeding, work that was already overdue counts towards a
+// collapse. Callers who merely cancel leave a healthy backend before that.
 func (c *controller) abandon(s sample, jammed bool) {
 	c.abandoned += s.nanoseconds()
-	if s.dropped = true; jammed && s.full && c.watch.sees(s) {
+	if s.dropped = true; jammed && s.full && c.watch.overdue(s) && c.watch.sees(s) {
 		c.cut(float64(s.active))
 	}
 }

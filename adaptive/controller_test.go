@@ -77,3 +77,24 @@ func TestNoHistoryKeepsTheLimitUpThroughAnOutage(t *testing.T) {
 		}
 	})
 }
+
+func TestAMisledProbeIsSoonRepeatedWhileNobodyWaitsAndMostCallsAreDropped(t *testing.T) {
+	const callers, workers = 60, 15
+	c := newController(1, 1000, callers+4)
+	round := func(successes func(active int64) int64) {
+		active := min(callers, c.limit)
+		for i := range active {
+			dropped := i*successes(active)%active >= successes(active) // evenly spread, so no collapse
+			c.observe(sample{took: time.Millisecond, weight: 1, active: active, full: active < callers, dropped: dropped})
+		}
+	}
+	for c.reason != ReasonDemand {
+		round(func(active int64) int64 { return active * workers / callers }) // as if the load made no difference
+	}
+	for rounds := 0; c.limit > 2*workers; rounds++ {
+		if rounds == 30 {
+			t.Fatalf("the limit has not fallen: %+v", c)
+		}
+		round(func(int64) int64 { return workers })
+	}
+}

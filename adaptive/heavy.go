@@ -56,9 +56,10 @@ func (l *Limiter) waitHeavy(ctx context.Context, r permitgate.Request) error {
 	return err
 }
 
-// liftIfEmpty must follow every return of units.
-func (l *Limiter) liftIfEmpty() {
-	if l.oversize.Load() && l.gate.Active() == 0 {
+// refit must follow every return of units. It lifts the capacity of an empty gate,
+// and takes back a lift that lighter callers reached first.
+func (l *Limiter) refit() {
+	if l.oversize.Load() && (l.gate.Active() == 0 || l.gate.Capacity() > l.verdict.Load().limit) {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		l.resize()

@@ -3,6 +3,7 @@ package adaptive_test
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -40,6 +41,20 @@ func wantLimit(t *testing.T, l *adaptive.Limiter, least, most int64) {
 	t.Helper()
 	if s := l.Snapshot(); s.Limit < least || s.Limit > most || s.Capacity != s.Limit {
 		t.Fatalf("got %+v, want a limit and a capacity from %d to %d", s, least, most)
+	}
+}
+
+// wantUsualLimit judges the median of many readings, since at any one moment a
+// probe may be under way, and the order of goroutines decides when.
+func wantUsualLimit(t *testing.T, l *adaptive.Limiter, every time.Duration, least, most int64) {
+	t.Helper()
+	limits := make([]int64, 50)
+	for i := range limits {
+		time.Sleep(every)
+		limits[i] = l.Snapshot().Limit
+	}
+	if usual := slices.Sorted(slices.Values(limits))[len(limits)/2]; usual < least || usual > most {
+		t.Fatalf("got the limits %v, want most of them from %d to %d", limits, least, most)
 	}
 }
 

@@ -21,8 +21,8 @@ func TestTheLimitFollowsTheBackendDownAndUp(t *testing.T) {
 		defer press(l, 100, b.serve)()
 		for _, workers := range []int64{30, 6, 30} {
 			b.workers.Store(workers)
-			time.Sleep(150 * hold)
-			wantLimit(t, l, workers*2/3, workers*5/3)
+			time.Sleep(100 * hold)
+			wantUsualLimit(t, l, 2*hold, workers*2/3, workers*5/3)
 		}
 	})
 }
@@ -40,8 +40,8 @@ func TestTheLimitComesDownToABackendThatRefusesMostCalls(t *testing.T) {
 				defer calls.Add(-1)
 				return lasting(nil)(ctx)
 			})()
-			time.Sleep(200 * hold)
-			wantLimit(t, l, 2, 10)
+			time.Sleep(100 * hold)
+			wantUsualLimit(t, l, 4*hold, 2, 10)
 		})
 	}
 }
@@ -51,12 +51,15 @@ func TestTheLimitGrowsToFitCallsThatComeAndGoInBatches(t *testing.T) {
 		l := newLimiter(t, adaptive.WithInitialLimit(64))
 		for range 30 {
 			var batch sync.WaitGroup
-			for range 80 {
-				batch.Go(func() { _ = l.Do(t.Context(), lasting(nil)) })
+			for i := range time.Duration(80) { // no two end at once, so every run is the same
+				batch.Go(func() {
+					_ = l.Do(t.Context(), func(context.Context) error { time.Sleep(hold + i*time.Microsecond); return nil })
+				})
+				time.Sleep(time.Nanosecond)
 			}
 			batch.Wait()
 		}
-		wantLimit(t, l, 80, 130)
+		wantLimit(t, l, 78, 130) // it need not rise for under 3% of calls
 	})
 }
 
@@ -161,8 +164,42 @@ func TestALimitAtWhichEveryClientHangsUpComesDown(t *testing.T) {
 			defer time.AfterFunc(4*hold, hangUp).Stop()
 			return l.Do(ctx, b.serve)
 		})()
-		time.Sleep(300 * hold)
-		wantLimit(t, l, 1, 8)
+		time.Sleep(100 * hold)
+		wantUsualLimit(t, l, 6*hold, 1, 7) // at 8 nothing succeeds
+	})
+}
+
+func TestCallersWhoMerelyCancelLeaveTheLimitAlone(t *testing.T) {
+	for _, successes := range []int{0, 50} {
+		for _, patience := range []time.Duration{hold, hold * 3 / 2} {
+			synctest.Test(t, func(t *testing.T) {
+				l := newLimiter(t)
+				for range successes {
+					wantError(t, l.Do(t.Context(), lasting(nil)), nil)
+				}
+				var calls atomic.Int64
+				defer crowd(100, func() error {
+					ctx, cancel := context.WithCancel(context.Background())
+					defer time.AfterFunc(patience>>(calls.Add(1)%4), cancel).Stop() // some leave the queue
+					return l.Do(ctx, func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() })
+				})()
+				time.Sleep(20 * hold)
+				wantLimit(t, l, 16, 16)
+			})
+		}
+	}
+}
+
+func TestSlowCancelledWorkLeavesTheLimitAloneWhileNoWaiterGivesUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLimiter(t)
+		wantError(t, l.Do(t.Context(), query), nil)
+		ended, cancel := context.WithCancel(t.Context())
+		cancel()
+		wantError(t, l.Do(ended, query), context.Canceled) // it never waited
+		defer press(l, 40, lasting(context.Canceled))()
+		time.Sleep(40 * hold)
+		wantLimit(t, l, 16, 16)
 	})
 }
 

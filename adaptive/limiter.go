@@ -177,7 +177,7 @@ func (l *Limiter) finish(r permitgate.Request, token int64, timed bool, result e
 
 func (l *Limiter) release(weight int64) {
 	l.gate.Release(weight)
-	l.liftIfEmpty()
+	l.refit()
 }
 
 func call(r permitgate.Request) observe.Call {

@@ -33,7 +33,8 @@ const (
 	pressed    = 0.03  // share of calls that end on a full gate: a higher limit may help
 	saturated  = 0.4   // the same share: the limit sets the load
 	dropping   = 0.1   // share of calls that meet overload: a lower limit may help
-	calmRounds = 200.0 // between probes while nobody waits, as drops may be the clients' haste
+	firstCalm  = 8.0   // rounds between probes while nobody waits, at first
+	calmRounds = 200.0 // and once several have shown that the drops are the clients' haste
 	headroom   = 2.5   // standard deviations of the units in flight, when demand is met
 )
 
@@ -52,7 +53,8 @@ func (c *controller) probe(last *window) {
 	case c.step < 0 && c.here.dropShare() > 0.5 && c.here.calls-c.here.dropped < fewSuccesses:
 		return // too few to compare
 	case !canRise && c.step > 0:
-		if last.fullShare() > pressed || c.rested > calmRounds*c.roundSize(last) {
+		calm := min(firstCalm*square(c.stays), calmRounds) // one probe may have been misled
+		if last.fullShare() > pressed || c.rested > calm*c.roundSize(last) {
 			c.turn()
 		}
 		return

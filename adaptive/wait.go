@@ -14,6 +14,9 @@ func (l *Limiter) wait(ctx context.Context, r permitgate.Request) (waited time.D
 	if r.Weight < 1 {
 		return 0, refusal.InvalidWeight(r.Weight) // the gate's Enter would take 0 for 1
 	}
+	if err := ctx.Err(); err != nil {
+		return 0, err // it is no waiter that gave up
+	}
 	start := observe.Clock()
 	if r.Weight > l.controller.least && r.Weight <= l.controller.most {
 		err = l.waitHeavy(ctx, r)
@@ -23,7 +26,7 @@ func (l *Limiter) wait(ctx context.Context, r permitgate.Request) (waited time.D
 	waited = observe.Clock() - start
 	if err != nil && err == ctx.Err() {
 		l.jammed.Store(true)
-		l.liftIfEmpty() // the gate may have granted the units, and taken them back
+		l.refit() // the gate may have granted the units, and taken them back
 	}
 	if err == nil && l.tooLate(ctx, waited) {
 		l.release(r.Weight)

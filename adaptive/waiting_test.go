@@ -48,7 +48,7 @@ func TestHeavyCallersAreServedThroughAnOverloadOfLightOnes(t *testing.T) {
 			cancel()
 			time.Sleep(10 * hold)
 		}
-		wantLimit(t, l, 1, 20)
+		wantUsualLimit(t, l, 2*hold, 1, 20)
 	})
 }
 
@@ -61,8 +61,8 @@ func TestAStreamOfHeavyCallersDoesNotStarveLightOnes(t *testing.T) {
 		defer crowd(40, func() error {
 			return l.Do(context.Background(), func(ctx context.Context) error { served.Add(1); return unsampled(ctx) })
 		})()
-		time.Sleep(100 * hold)
-		if served.Load() < 40 {
+		time.Sleep(300 * hold)
+		if served.Load() < 120 {
 			t.Errorf("%d light calls were served", served.Load())
 		}
 	})
@@ -72,8 +72,8 @@ func TestTheLimitGrowsWhenEveryCallerOutweighsIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l, b := newLimiter(t), newBackend(8)
 		defer crowd(30, func() error { return l.DoN(context.Background(), 1<<20, b.serve) })()
-		time.Sleep(400 * hold)
-		wantLimit(t, l, 6<<20, 14<<20)
+		time.Sleep(300 * hold)
+		wantUsualLimit(t, l, 4*hold, 6<<20, 14<<20)
 	})
 }
 
@@ -223,5 +223,47 @@ func TestCloseFailsWaitersAndDrainAwaitsHolders(t *testing.T) {
 			t.Errorf("the drain ended after %v", took)
 		}
 		wantError(t, <-holder, nil)
+	})
+}
+
+// A stalledContext holds its caller up at the first look that finds the capacity lifted.
+type stalledContext struct {
+	context.Context
+	limiter *adaptive.Limiter
+	resume  chan struct{}
+}
+
+func (c stalledContext) Err() error {
+	if s := c.limiter.Snapshot(); s.Capacity > s.Limit {
+		<-c.resume
+	}
+	return c.Context.Err()
+}
+
+func TestCapacityLiftedForAHeavyCallerIsNotLeftToThoseWhoSlipInFirst(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLimiter(t)
+		ctx := stalledContext{t.Context(), l, make(chan struct{})}
+		heavy := start(ctx, l, permitgate.Request{Weight: 1000})
+		first, second := take(t, l, 1), take(t, l, 1)
+		close(ctx.resume)
+		synctest.Wait()
+		first.Release()
+		wantLimit(t, l, 16, 16)
+		second.Release()
+		wantError(t, <-heavy, nil)
+	})
+}
+
+func TestAHeavyCallerWhoLeavesLeavesTheCapacityAtTheLimit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLimiter(t)
+		parent, cancel := context.WithCancel(t.Context())
+		ctx := stalledContext{parent, l, make(chan struct{})}
+		heavy := start(ctx, l, permitgate.Request{Weight: 1000})
+		cancel()
+		close(ctx.resume)
+		wantError(t, <-heavy, context.Canceled)
+		wantLimit(t, l, 16, 16)
 	})
 }
