@@ -51,8 +51,10 @@ func TestASelfTuningLimitBacksOffFrom503sOnEitherSide(t *testing.T) {
 			check(t, err)
 			call := guard(l, fragile())
 			var all sync.WaitGroup
-			for range callers {
+			for i := range callers {
 				all.Go(func() {
+					// In step, the order of goroutines would decide which calls succeed.
+					time.Sleep(time.Duration(i) * time.Microsecond)
 					for range 40 {
 						call()
 						time.Sleep(time.Millisecond)
