@@ -34,6 +34,7 @@ type controller struct {
 	settling  float64 // rounds to skip, until calls show the present conditions
 	abandoned float64 // nanoseconds of cancelled work since the last sample
 	wasFull   float64 // the last round's share of full calls
+	refusing  bool    // the last drop was not a timeout
 	round     window  // the one under way
 	here      window  // earlier rounds at this limit
 	before    window  // the rounds before the last probe, until the backend changes
@@ -84,6 +85,7 @@ func (c *controller) observe(s sample) {
 	cost := s.nanoseconds()
 	if s.dropped {
 		cost = dropCost * max(cost, c.watch.typical()) // or a quick refusal would look good
+		c.refusing = !s.late
 	}
 	cost, c.abandoned = cost+c.abandoned, 0
 

@@ -16,6 +16,7 @@ func torment(t *rapid.T, c *controller) {
 	for range rapid.IntRange(0, 12).Draw(t, "runs") {
 		s := sample{weight: rapid.Int64Min(1).Draw(t, "weight"), full: rapid.Bool().Draw(t, "full")}
 		s.active = max(s.weight, rapid.OneOf(rapid.Int64Min(1), rapid.Just(c.limit)).Draw(t, "active"))
+		s.late = rapid.Bool().Draw(t, "late")
 		took := durations.Draw(t, "durations")
 		dropEvery := rapid.SampledFrom([]int{1, 2, 9, math.MaxInt}).Draw(t, "drop every")
 		cancelled := rapid.IntRange(0, 9).Draw(t, "cancelled") == 9
@@ -78,7 +79,7 @@ func TestNoHistoryKeepsTheLimitUpThroughAnOutage(t *testing.T) {
 	})
 }
 
-func TestAMisledProbeIsSoonRepeatedWhileNobodyWaitsAndMostCallsAreDropped(t *testing.T) {
+func TestAMisledProbeIsSoonRepeatedWhileNobodyWaitsAndMostCallsAreRefused(t *testing.T) {
 	const callers, workers = 60, 15
 	c := newController(1, 1000, callers+4)
 	round := func(successes func(active int64) int64) {

@@ -15,7 +15,7 @@ const busyRounds = 16
 // learn takes a call that is about to release, and acts on what it teaches.
 func (l *Limiter) learn(weight int64, took time.Duration, result error) {
 	dropped := result != nil && !errors.Is(result, permitgate.ErrNoResult) && l.isOverload(result)
-	cancelled := errors.Is(result, context.Canceled)
+	cancelled, late := errors.Is(result, context.Canceled), errors.Is(result, context.DeadlineExceeded)
 	if !l.mu.TryLock() {
 		return // one sample is not worth a wait
 	}
@@ -23,7 +23,7 @@ func (l *Limiter) learn(weight int64, took time.Duration, result error) {
 
 	gate := l.gate.Snapshot()
 	full := gate.Pending > 0 || gate.Available < weight
-	s := sample{took: took, weight: weight, active: max(gate.Active, weight), full: full, dropped: dropped}
+	s := sample{took: took, weight: weight, active: max(gate.Active, weight), full: full, dropped: dropped, late: late}
 	if result == nil && l.jammed.Load() {
 		l.jammed.Store(false)
 	}

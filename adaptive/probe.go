@@ -33,8 +33,8 @@ const (
 	pressed    = 0.03  // share of calls that end on a full gate: a higher limit may help
 	saturated  = 0.4   // the same share: the limit sets the load
 	dropping   = 0.1   // share of calls that meet overload: a lower limit may help
-	firstCalm  = 8.0   // rounds between probes while nobody waits, at first
-	calmRounds = 200.0 // and once several have shown that the drops are the clients' haste
+	calmRounds = 200.0 // between probes while nobody waits, as drops may be the clients' haste
+	firstCalm  = 8.0   // the same at first, if the backend refuses calls
 	headroom   = 2.5   // standard deviations of the units in flight, when demand is met
 )
 
@@ -53,8 +53,7 @@ func (c *controller) probe(last *window) {
 	case c.step < 0 && c.here.dropShare() > 0.5 && c.here.calls-c.here.dropped < fewSuccesses:
 		return // too few to compare
 	case !canRise && c.step > 0:
-		calm := min(firstCalm*square(c.stays), calmRounds) // one probe may have been misled
-		if last.fullShare() > pressed || c.rested > calm*c.roundSize(last) {
+		if last.fullShare() > pressed || c.rested > c.calm()*c.roundSize(last) {
 			c.turn()
 		}
 		return
@@ -74,6 +73,15 @@ func (c *controller) probe(last *window) {
 		limit = min(limit, inFlight)
 		c.move(min(limit*math.Exp(c.step), limit-oneCall), ReasonProbe, inFlight)
 	}
+}
+
+// calm is how many rounds of drops to bear while nobody waits. Refusals are not the
+// clients' haste, so it takes several probes to show that no lower limit ends them.
+func (c *controller) calm() float64 {
+	if c.refusing {
+		return min(firstCalm*square(c.stays), calmRounds)
+	}
+	return calmRounds
 }
 
 // ceiling keeps the limit near a demand that is met. One far above it would be

@@ -12,6 +12,7 @@ type sample struct {
 	active  int64 // units in flight as it ended, its own included
 	full    bool  // another like it would have had to wait
 	dropped bool  // it met overload
+	late    bool  // in the form of its deadline
 }
 
 // nanoseconds is never below a microsecond, under which a clock says little.
