@@ -52,5 +52,10 @@ func Acquire(ctx context.Context, l Limiter, r Request) (context.Context, *Permi
 		ctx = grant.Context
 	}
 	gate, _ := grant.Owner.(*gateOwner)
-	return ctx, &Permit{gate: (*Gate)(gate), owner: grant.Owner, request: grant.Request, token: grant.Token}, nil
+	both := &struct { // in one allocation
+		permit Permit
+		grant  Grant
+	}{grant: grant}
+	both.permit = Permit{gate: (*Gate)(gate), weight: grant.Request.Weight, token: grant.Token, grant: &both.grant}
+	return ctx, &both.permit, nil
 }

@@ -61,7 +61,7 @@ func (g *Gate) do(ctx context.Context, r Request, fn func(context.Context) error
 
 // acquire fills in p.
 func (g *Gate) acquire(ctx context.Context, weight int64, p *Permit) (_ *Permit, err error) {
-	p.gate, p.request.Weight = g, weight // faster here than after the swap; a failed call hides p
+	p.gate, p.weight = g, weight // faster here than after the swap; a failed call hides p
 	if g.plain(weight) {
 		sched.Step("check context")
 		if err = ctx.Err(); err == nil && !g.engine.FastAcquire(weight) {
@@ -82,6 +82,9 @@ func (g *Gate) try(weight int64, p *Permit) (_ *Permit, err error) {
 	case weight < 1:
 		err = checkWeight(weight)
 	case g.engine.FastRefuse(weight):
+		if g.watcher == nil {
+			return nil, ErrUnavailable
+		}
 		err = ErrUnavailable
 	case !g.allows(weight) || !g.engine.FastAcquire(weight):
 		err = g.engine.TryAcquire(weight)
@@ -92,7 +95,7 @@ func (g *Gate) try(weight int64, p *Permit) (_ *Permit, err error) {
 	if err != nil {
 		return nil, err
 	}
-	p.gate, p.request.Weight = g, weight
+	p.gate, p.weight = g, weight
 	return p, nil
 }
 
