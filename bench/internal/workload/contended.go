@@ -158,7 +158,7 @@ func busyCPUs() Workload {
 		}
 		return sample
 	}
-	return Workload{Name: "busy-cpus", Ops: 2_560, Sides: allSides(capacity, run), Comparisons: versusPeers(0.95, 0)}
+	return Workload{Name: "busy-cpus", Ops: 2_560, Sides: allSides(capacity, run), Comparisons: append(versusPeers(0.95, 0), Comparison{Gate, Earlier, 0})}
 }
 
 // keepBusy starts goroutines that compute for 50 to 500 µs and sleep briefly.
