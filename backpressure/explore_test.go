@@ -85,6 +85,14 @@ func TestLoansAreLinearizableUnderEverySchedule(t *testing.T) {
 	}
 }
 
+// A loan that began between a try's two steps would lend to it, and a snapshot would
+// show it. That takes several preemptions, and so more schedules than the rest get.
+func TestNoLoanReachesATryUnderEverySchedule(t *testing.T) {
+	s := race("", full, "try #4 1", "acquire #3 1; snapshot", "refill")
+	_, err := sched.Sample(*seed, 10_000, s.trial(t))
+	wantError(t, err, nil)
+}
+
 // trial passes a run that the model explains, and that leaves nothing blocked.
 // Most schedules repeat a history, so verdicts are remembered.
 func (s scenario) trial(t *testing.T) sched.Trial {

@@ -25,6 +25,10 @@ func (b *markedBool) Store(value bool) {
 func (g *Gate) lend(capacity, units int64) {
 	if units = min(units, g.ceiling-capacity); units > 0 {
 		g.lending.Store(true)
+		sched.Step("load trying")
+		for g.trying.Load() > 0 { // those that found no loan; a try never waits for units or for mu
+			sched.Yield("load trying")
+		}
 		g.resize(capacity + units)
 	}
 }

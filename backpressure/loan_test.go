@@ -64,20 +64,6 @@ func TestUnitsThatAWaiterGotAsTheyWereTakenBackCountAsLentAgain(t *testing.T) {
 	})
 }
 
-func TestATryThatARefillOvertakesGivesTheLentUnitsBack(t *testing.T) {
-	// The try finds no loan, the inner gate grows, and the try takes a unit from
-	// it. To fit a refill in there, its two writes are made around the try's read.
-	var g *Gate
-	g = newGate(t, WithCapacity(1), passOn(permitgate.WithObserver(permitgate.Observer{
-		OnAdmit: func(permitgate.AdmitEvent) { g.lending.Store(g.inner.Capacity() > 1) },
-	})))
-	hold(t, g, 1)
-	g.resize(2)
-	_, err := g.TryAcquire()
-	wantError(t, err, permitgate.ErrUnavailable)
-	wantCounts(t, g, counts{active: 1})
-}
-
 func TestUnitsSavedUpForAWaiterAreTakenBackWhenItLeaves(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := newGate(t, WithCapacity(10), WithMaxWait(5*interval/2))

@@ -66,14 +66,9 @@ func call(r permitgate.Request) observe.Call {
 // and in wait inner's permit is dropped, since holding on to it would cost an
 // allocation: give returns the units bare.
 func (g *Gate) take(weight int64) error {
-	if !g.lending.Load() {
-		if _, err := g.inner.TryAcquireN(weight); err != nil || !g.lending.Load() {
-			return err
-		}
-		// A refill came in between, so these may be units lent for the waiters.
-		g.inner.Release(weight)
+	if tried, err := g.tryUnlent(weight); tried {
+		return err
 	}
-
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	// During a loan either producers wait or every unit is held. To try anyway
@@ -83,6 +78,23 @@ func (g *Gate) take(weight int64) error {
 	}
 	_, err := g.inner.TryAcquireN(weight)
 	return err
+}
+
+// tryUnlent tries without mu, unless there is a loan. It counts itself and then
+// reads lending again, and lend does the opposite, so no loan can begin in between
+// and give it units that are meant for the waiters.
+func (g *Gate) tryUnlent(weight int64) (tried bool, err error) {
+	if g.lending.Load() {
+		return false, nil // uncounted, or a stream of tries could keep lend waiting
+	}
+	sched.Step("begin try")
+	g.trying.Add(1)
+	if tried = !g.lending.Load(); tried {
+		_, err = g.inner.TryAcquireN(weight)
+	}
+	sched.Step("end try")
+	g.trying.Add(-1)
+	return tried, err
 }
 
 // wait queues a producer. It is counted before it joins the queue and until
