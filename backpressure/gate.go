@@ -27,7 +27,7 @@ type Gate struct {
 	// lending is set before inner grows, and cleared after it has shrunk back.
 	// Calls that find it clear leave mu alone. It is written under mu.
 	lending markedBool
-	trying  atomic.Int64 // calls in tryUnlent
+	trying  atomic.Int64 // calls in tryUnlent, which lend waits for
 
 	mu      sched.Mutex // held to resize inner, and for the fields below
 	waiting int         // calls in wait: all of inner's waiters, and any on their way in or out

@@ -85,7 +85,7 @@ func (g *Gate) take(weight int64) error {
 // and give it units that are meant for the waiters.
 func (g *Gate) tryUnlent(weight int64) (tried bool, err error) {
 	if g.lending.Load() {
-		return false, nil // uncounted, or a stream of tries could keep lend waiting
+		return false, nil // before counting, so that a stream of tries cannot starve lend
 	}
 	sched.Step("begin try")
 	g.trying.Add(1)
