@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/permitgate/permitgate"
-	"github.com/permitgate/permitgate/internal/heaptest"
+	"github.com/permitgate/permitgate/internal/testsupport/heaptest"
 )
 
 // crowd is the number of waiters that the memory tests use. Under the race

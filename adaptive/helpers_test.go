@@ -16,7 +16,7 @@ import (
 	"github.com/permitgate/permitgate/adaptive"
 )
 
-// What every limiter promises is checked in internal/limitertest, and goodput under
+// What every limiter promises is checked in internal/testsupport/limitertest, and goodput under
 // open load in bench/overload.
 
 const hold = 10 * time.Millisecond

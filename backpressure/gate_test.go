@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/permitgate/permitgate"
-	"github.com/permitgate/permitgate/internal/heaptest"
+	"github.com/permitgate/permitgate/internal/testsupport/heaptest"
 )
 
 func TestTheDefaultsAreCapacity100AQueueOf1000AndACeilingOf200(t *testing.T) {

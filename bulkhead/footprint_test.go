@@ -11,7 +11,7 @@ import (
 
 	"github.com/permitgate/permitgate"
 	"github.com/permitgate/permitgate/bulkhead"
-	"github.com/permitgate/permitgate/internal/heaptest"
+	"github.com/permitgate/permitgate/internal/testsupport/heaptest"
 )
 
 // waitingKeys has that many callers wait, one a key, and returns the bytes that

@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/permitgate/permitgate/internal/heaptest"
+	"github.com/permitgate/permitgate/internal/testsupport/heaptest"
 )
 
 func TestMemoryFollowsTheSlotsTakenAndNotTheirPeak(t *testing.T) {

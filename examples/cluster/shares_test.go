@@ -8,7 +8,7 @@ import (
 
 	"github.com/permitgate/permitgate"
 	"github.com/permitgate/permitgate/contrib/etcdgate"
-	"github.com/permitgate/permitgate/internal/limitertest"
+	"github.com/permitgate/permitgate/internal/testsupport/limitertest"
 )
 
 func TestAMemberKeepsEveryLimitersPromises(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/permitgate/permitgate"
-	"github.com/permitgate/permitgate/internal/postgres"
+	"github.com/permitgate/permitgate/internal/testsupport/postgres"
 )
 
 const (

@@ -2,7 +2,7 @@
 // the demo and the tests. It needs a Unix system.
 package scratch
 
-import "github.com/permitgate/permitgate/internal/postgres"
+import "github.com/permitgate/permitgate/internal/testsupport/postgres"
 
 // A Server is a cluster on loopback, in a temporary folder.
 type Server = postgres.Server

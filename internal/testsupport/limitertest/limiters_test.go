@@ -9,7 +9,7 @@ import (
 	"github.com/permitgate/permitgate/adaptive"
 	"github.com/permitgate/permitgate/backpressure"
 	"github.com/permitgate/permitgate/bulkhead"
-	"github.com/permitgate/permitgate/internal/limitertest"
+	"github.com/permitgate/permitgate/internal/testsupport/limitertest"
 )
 
 const capacity = limitertest.Capacity
