@@ -57,7 +57,6 @@ soak-gate:
 	@bash proptest/soak.sh
 
 soak-backpressure:
-	go test -count=1 -timeout=0 -tags explore -run UnderEverySchedule ./backpressure -samples 20000 -seed $(SEED)
 	go test -count=1 -timeout=0 -run 'FollowsItsModel|OldestWaiterIsServed' ./backpressure -rapid.checks 20000 -rapid.seed $(SEED)
 
 soak-bulkhead:

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/permitgate/permitgate/fastpath"
+	"github.com/permitgate/permitgate/internal/observe"
 	"github.com/permitgate/permitgate/internal/refusal"
-	"github.com/permitgate/permitgate/internal/spin"
 )
 
 // DefaultCap is the capacity that [ParseCap] gives blank text.
@@ -63,7 +63,7 @@ func (c *Cap) take(slots int64) error {
 			return nil
 		}
 		if !lost {
-			spin.BackOff()
+			fastpath.BackOff()
 		}
 	}
 }
@@ -82,7 +82,7 @@ func (c *Cap) give(slots int64) {
 			return
 		}
 		if !lost {
-			spin.BackOff()
+			fastpath.BackOff()
 		}
 	}
 }
@@ -145,4 +145,6 @@ func (c *Cap) Levels() Levels { return Levels{Capacity: c.capacity, Active: c.Sn
 // A capOwner keeps Finish out of the cap's own methods.
 type capOwner Cap
 
-func (o *capOwner) Finish(r Request, _ int64, _ error) { (*Cap)(o).give(r.Weight) }
+func (o *capOwner) Finish(r Request, _ int64, _ error) { o.Give(r.Weight) }
+func (o *capOwner) Give(slots int64)                   { (*Cap)(o).give(slots) }
+func (o *capOwner) Watcher() *observe.Watcher          { return nil }

@@ -4,12 +4,13 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/permitgate/permitgate/actor"
 	"github.com/permitgate/permitgate/internal/setting"
 )
 
 // Release returns up to that many active units without a permit: held ones
 // first, then withheld ones. Return given units this way or through their
-// permit, never both. It does nothing for a count below 1.
+// permit, never both: to return part of a permit, use [Permit.Shrink]. It does nothing for a count below 1.
 //
 // It reports how much Available grew, so units that went straight to waiters
 // are not counted.
@@ -27,10 +28,10 @@ func (g *Gate) Release(units int64) (freed int64) {
 // Refill is like [Gate.Release], but returns withheld units only, so it can
 // never free a holder's.
 func (g *Gate) Refill(units int64) (freed int64) {
-	if units < 1 {
-		return 0
+	if units > 0 && g.Snapshot().Withheld > 0 {
+		g.engine.Change(func(l *actor.Ledger) { freed = l.Refill(units) })
 	}
-	return g.engine.Refill(units)
+	return freed
 }
 
 // Reset fails every waiter with an error that matches [ErrReset]. Holders keep
@@ -45,7 +46,7 @@ func (g *Gate) Reset(opts ...ResetOption) error {
 	if c.reason != nil {
 		failure = fmt.Errorf("%w: %w", ErrReset, c.reason)
 	}
-	return g.engine.Reset(failure, c.available)
+	return g.change(func(l *actor.Ledger) { l.Reset(failure, c.available) })
 }
 
 // Resize changes the capacity. It revokes nothing and does not wait for
@@ -61,7 +62,7 @@ func (g *Gate) Resize(capacity int64) error {
 	if err := setting.AtLeast("capacity", capacity, 0); err != nil {
 		return err
 	}
-	return g.engine.Resize(capacity)
+	return g.change(func(l *actor.Ledger) { l.Resize(capacity) })
 }
 
 // ResizeQueue changes the bound that [WithQueueCapacity] sets. Lowering it puts
@@ -72,14 +73,24 @@ func (g *Gate) ResizeQueue(waiters int) error {
 	if err := setting.AtLeast("the queue's capacity", waiters, 0); err != nil {
 		return err
 	}
-	return g.engine.ResizeQueue(waiters)
+	return g.change(func(l *actor.Ledger) { l.ResizeQueue(waiters) })
+}
+
+// change runs f on the gate's goroutine, unless the gate is closed.
+func (g *Gate) change(f func(*actor.Ledger)) (err error) {
+	g.engine.Change(func(l *actor.Ledger) {
+		if l.Closed {
+			err = ErrClosed
+		} else {
+			f(l)
+		}
+	})
+	return err
 }
 
 // Close fails the waiters and all later acquires with [ErrClosed]. Holders
 // release as usual. It can be repeated, and is never required.
-func (g *Gate) Close() {
-	g.engine.Close()
-}
+func (g *Gate) Close() { g.engine.Change((*actor.Ledger).Close) }
 
 // Drain returns nil as soon as nothing is held and nobody waits, or else the
 // context's error. On an idle gate it returns nil even if ctx has ended.

@@ -6,9 +6,7 @@ import (
 	"math"
 
 	"github.com/permitgate/permitgate/actor"
-	"github.com/permitgate/permitgate/internal/engine"
 	"github.com/permitgate/permitgate/internal/observe"
-	"github.com/permitgate/permitgate/internal/setting"
 )
 
 // A Gate limits how many units are in use at once. Make one with [New], and do
@@ -16,9 +14,9 @@ import (
 //
 // Waiters are served by [Priority] and then in arrival order, and one that does
 // not fit is passed over. With one priority and equal weights that is strict
-// FIFO. With mixed weights, a steady stream of light callers can starve a heavy
-// one: see [WithMaxBypass]. Only [Gate.Enter] takes a priority; the other methods
-// ask at [PriorityNormal].
+// FIFO. So that a heavy waiter is served in the end, the gate now and then holds
+// lighter callers back while units gather for it, for a sixteenth of the time at
+// most. Only [Gate.Enter] takes a priority; the other methods ask at [PriorityNormal].
 //
 // A release happens before, in the memory model's sense, the admission that it
 // allows. A gate owns a goroutine only while callers wait, and needs no Close.
@@ -29,29 +27,37 @@ type Gate struct {
 	engine    actor.Engine
 	maxWeight int64            // math.MaxInt64 without WithMaxWeight
 	watcher   *observe.Watcher // nil without observers and tracking
+	regulator *Regulator       // nil without WithRegulator
+
+	// plainWeights is maxWeight, or 0 with a watcher or a regulator. One comparison
+	// thus tells that a call has nothing to do but take its units.
+	plainWeights    int64
+	ignoresPriority bool
 }
 
 // New returns a gate with that many units, at least 1. A bad capacity or option
 // gives an error that matches [ErrInvalidConfig].
 func New(capacity int64, opts ...Option) (*Gate, error) {
-	if err := setting.AtLeast("capacity", capacity, 1); err != nil {
+	c, err := configure(capacity, opts)
+	if err != nil {
 		return nil, err
 	}
-	c := engine.Config{Capacity: capacity, QueueCapacity: Unbounded, MaxBypass: Unbounded}
-	if err := engine.Read(&c, opts); err != nil {
-		return nil, err
+	g := &Gate{maxWeight: cmp.Or(c.MaxWeight, math.MaxInt64), watcher: c.Watcher, regulator: c.regulator, ignoresPriority: c.IgnoresPriority}
+	if g.watcher == nil && g.regulator == nil {
+		g.plainWeights = g.maxWeight
 	}
-	g := &Gate{maxWeight: cmp.Or(c.MaxWeight, math.MaxInt64), watcher: c.Watcher}
-	g.engine.Init(c)
+	g.engine.Init(c.Gate)
 	return g, nil
 }
 
 // The four methods that return a permit each make it themselves, and must stay
-// small enough to inline: that is what keeps it on the caller's stack.
+// small enough to inline: that is what keeps it on the caller's stack. Named results
+// cost less of the compiler's budget, which leaves room for backpressure's to inline too.
 
 // Acquire is [Gate.AcquireN] with a weight of 1.
-func (g *Gate) Acquire(ctx context.Context) (*Permit, error) {
-	return g.acquire(ctx, 1, new(Permit))
+func (g *Gate) Acquire(ctx context.Context) (p *Permit, err error) {
+	p, err = g.acquire(ctx, 1, new(Permit))
+	return
 }
 
 // AcquireN takes weight units, and waits for them if it has to. A call that
@@ -65,22 +71,22 @@ func (g *Gate) Acquire(ctx context.Context) (*Permit, error) {
 // priority takes its place, or by [Gate.Reset], [Gate.Resize] or [Gate.Close]. If
 // the context has ended by the time a waiter wakes, it returns ctx.Err(),
 // whatever woke it.
-//
-// Lighter callers can pass a heavy waiter without limit, unless the gate has
-// [WithMaxBypass].
-func (g *Gate) AcquireN(ctx context.Context, weight int64) (*Permit, error) {
-	return g.acquire(ctx, weight, new(Permit))
+func (g *Gate) AcquireN(ctx context.Context, weight int64) (p *Permit, err error) {
+	p, err = g.acquire(ctx, weight, new(Permit))
+	return
 }
 
 // TryAcquire is [Gate.TryAcquireN] with a weight of 1.
-func (g *Gate) TryAcquire() (*Permit, error) {
-	return g.try(1, new(Permit))
+func (g *Gate) TryAcquire() (p *Permit, err error) {
+	p, err = g.try(1, new(Permit))
+	return
 }
 
 // TryAcquireN is like [Gate.AcquireN], but returns [ErrUnavailable] instead of
 // waiting.
-func (g *Gate) TryAcquireN(weight int64) (*Permit, error) {
-	return g.try(weight, new(Permit))
+func (g *Gate) TryAcquireN(weight int64) (p *Permit, err error) {
+	p, err = g.try(weight, new(Permit))
+	return
 }
 
 // Do is [Gate.DoN] with a weight of 1.
@@ -99,11 +105,13 @@ func (g *Gate) DoN(ctx context.Context, weight int64, fn func(context.Context) e
 // priority. Observers get the key, which the gate itself ignores.
 func (g *Gate) Enter(ctx context.Context, r Request) (Grant, error) {
 	r = r.weighed()
-	token, err := g.take(ctx, r)
+	var a Admission
+	token, err := g.take(ctx, r, &a)
 	if err != nil {
 		return Grant{}, err
 	}
-	return Grant{Owner: (*gateOwner)(g), Request: r, Token: token}, nil
+	owner, token := g.ownerOf(&a, token)
+	return Grant{Context: a.Context, Owner: owner, Request: r, Token: token}, nil
 }
 
 // Screen makes a gate a [Screener].
@@ -111,10 +119,11 @@ func (g *Gate) Screen(r Request) error {
 	r = r.weighed()
 	err := checkWeight(r.Weight)
 	if err == nil {
-		err = g.engine.Screen(r.Weight, int8(r.Priority))
+		t := g.engine.Tally()
+		_, err = t.Judge(r.Weight, g.rank(r), true)
 	}
 	if err != nil {
-		g.report(r, 0, err)
+		g.refused(context.Background(), r, 0, err)
 	}
 	return err
 }

@@ -46,43 +46,6 @@ const (
 	PriorityCritical Priority = math.MaxInt8
 )
 
-// A Grant is a limiter's admission of one request. It has a single holder, who
-// must call [Grant.Finish] exactly once: a second call would free someone else's
-// units. Unless you are writing a limiter, hold a [Permit] instead.
-//
-// The zero Grant admits and holds nothing. Fields may be added, so name those
-// that you set.
-type Grant struct {
-	// Context, unless nil, is the one that the work must run under. A limiter
-	// derives it from Enter's so that it can cancel the work. It may end at Finish.
-	Context context.Context
-	// Owner, unless nil, takes the units back.
-	Owner Owner
-	// Request and Token are passed to Owner, so that one Owner can serve every
-	// call with no allocation.
-	Request Request
-	Token   int64
-}
-
-// Finish gives the units back, and tells the limiter how the work ended: with
-// nil, with its error, or with [ErrNoResult].
-func (g Grant) Finish(result error) {
-	if g.Owner != nil {
-		g.Owner.Finish(g.Request, g.Token, result)
-	}
-}
-
-// An Owner takes back the units of a [Grant].
-type Owner interface {
-	Finish(r Request, token int64, result error)
-}
-
-// An OwnerFunc is a function as an [Owner].
-type OwnerFunc func(result error)
-
-// Finish calls f.
-func (f OwnerFunc) Finish(_ Request, _ int64, result error) { f(result) }
-
 // A Learner is a limiter that may use the results of work. For any other, an
 // integration spares itself the cost of finding them out.
 type Learner interface {

@@ -18,7 +18,8 @@ type Observer struct {
 	OnAdmit func(AdmitEvent)
 	// OnRefuse runs before an acquire or a try returns an error.
 	OnRefuse func(RefuseEvent)
-	// OnRelease runs once for each permit released, after its units are back.
+	// OnRelease runs once for each permit released, after its units are back. Its
+	// weight is the one admitted, also after [Permit.Shrink], so that the two balance.
 	// [Gate.Release] has no permit, and is not reported.
 	OnRelease func(ReleaseEvent)
 }
@@ -76,16 +77,4 @@ func WithObserver(o Observer) Option {
 
 func (r Request) call() observe.Call {
 	return observe.Call{Weight: r.Weight, Key: r.Key, Priority: int8(r.Priority)}
-}
-
-// report tells the watcher how a call ended, and returns the token of its permit.
-func (g *Gate) report(r Request, wait time.Duration, err error) (token int64) {
-	if g.watcher == nil {
-		return 0
-	}
-	if err != nil {
-		g.watcher.Refused(r.call(), wait, err)
-		return 0
-	}
-	return g.watcher.Admitted(r.call(), wait, func() { g.engine.Release(r.Weight) })
 }

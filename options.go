@@ -1,10 +1,10 @@
 package permitgate
 
 import (
+	"cmp"
 	"math"
 	"time"
 
-	"github.com/permitgate/permitgate/internal/engine"
 	"github.com/permitgate/permitgate/internal/setting"
 )
 
@@ -15,15 +15,28 @@ const Unbounded = math.MaxInt
 // except for [WithObserver].
 type Option func(*config) error
 
-// config has this one field, so that engine.Read can apply options for other limiters.
-type config struct{ engine.Config }
+type config struct {
+	setting.Gate
+	regulator *Regulator
+}
+
+func configure(capacity int64, opts []Option) (config, error) {
+	c := config{Gate: setting.Defaults(capacity)}
+	err := cmp.Or(setting.AtLeast("capacity", capacity, 1), setting.Apply(&c, opts))
+	if c.Shedding && !c.QueueGiven {
+		// A longer burst would be shed anyway, and holders that hang shed nobody.
+		c.QueueCapacity = int(64 * min(max(capacity, 16), 1024))
+	}
+	return c, err
+}
 
 // WithQueueCapacity limits how many callers may wait, whatever their weights.
 // More get [ErrQueueFull], unless they can take the place of a lower priority, so
-// 0 refuses instead of queueing. The default is [Unbounded].
+// 0 refuses instead of queueing. The default is [Unbounded], except under
+// [WithShedding].
 func WithQueueCapacity(waiters int) Option {
 	return func(c *config) error {
-		c.QueueCapacity = waiters
+		c.QueueCapacity, c.QueueGiven = waiters, true
 		return setting.AtLeast("WithQueueCapacity", waiters, 0)
 	}
 }
@@ -38,14 +51,15 @@ func WithInitialTokens(units int64) Option {
 	}
 }
 
-// WithMaxBypass keeps light callers from starving a heavy waiter. Once that
-// many admissions have passed the first waiter, nobody but a higher priority is
-// admitted until it is granted or leaves, even if units stand idle. The count
-// starts again for each new first waiter. 0 is strict FIFO within a priority, and
-// the default is [Unbounded].
+// WithMaxBypass replaces the default way of serving a heavy waiter (see [Gate]) with
+// an exact bound. Once that many admissions have passed the first waiter, nobody but
+// a higher priority is admitted until it is granted or leaves, however long units
+// stand idle. The count starts again for each new first waiter. 0 is strict FIFO
+// within a priority. [Unbounded] never idles a unit, and lets light callers starve a
+// heavy one.
 func WithMaxBypass(times int) Option {
 	return func(c *config) error {
-		c.MaxBypass = times
+		c.MaxBypass, c.Gathers = times, false
 		return setting.AtLeast("WithMaxBypass", times, 0)
 	}
 }
@@ -65,8 +79,10 @@ func WithMaxWait(d time.Duration) Option {
 // priority goes first, and those not served within a few holds get
 // [ErrShed]. The gate returns to normal when the queue empties.
 //
-// It tells the time by the permits that it grants, so it sheds nobody while no
-// permit is released: add [WithMaxWait] for that.
+// Unless [WithQueueCapacity] is given, it bounds the queue at 64 times the capacity
+// that the gate starts with: at least 1,024 waiters, and at most 65,536. It tells the
+// time by the permits that it grants, so while none is released those waiters stay
+// until their contexts or [WithMaxWait] end.
 func WithShedding() Option {
 	return func(c *config) error {
 		c.Shedding = true
@@ -76,8 +92,9 @@ func WithShedding() Option {
 
 // WithMaxWeight makes that many units, at least 1, the heaviest weight, whatever
 // the capacity is. It is for a capacity that moves. A caller within it waits
-// through any shrink, to 0 included, and a heavier one gets [ErrTooHeavy]. By
-// default the heaviest weight is the capacity of the moment.
+// through any shrink, to 0 included, and a heavier one gets [ErrTooHeavy]. A
+// waiter that outweighs the capacity holds up nobody. By default the heaviest
+// weight is the capacity of the moment.
 func WithMaxWeight(units int64) Option {
 	return func(c *config) error {
 		c.MaxWeight = units

@@ -24,9 +24,7 @@ func Run(ctx context.Context, l Limiter, r Request, fn func(context.Context) err
 	if err != nil {
 		return err
 	}
-	if grant.Context != nil {
-		ctx = grant.Context
-	}
+	ctx = grant.contextOr(ctx)
 	if grant.Owner == nil {
 		return fn(ctx)
 	}
@@ -41,6 +39,10 @@ func Run(ctx context.Context, l Limiter, r Request, fn func(context.Context) err
 // under the context that it returns, which may end when the permit is released.
 // A call that fails returns ctx and a nil permit, and holds nothing.
 func Acquire(ctx context.Context, l Limiter, r Request) (context.Context, *Permit, error) {
+	return acquire(ctx, l, r, new(Permit)) // small enough to inline, which keeps the permit on the caller's stack
+}
+
+func acquire(ctx context.Context, l Limiter, r Request, p *Permit) (context.Context, *Permit, error) {
 	if l == nil {
 		return ctx, nil, errNoLimiter
 	}
@@ -48,14 +50,6 @@ func Acquire(ctx context.Context, l Limiter, r Request) (context.Context, *Permi
 	if err != nil {
 		return ctx, nil, err
 	}
-	if grant.Context != nil {
-		ctx = grant.Context
-	}
-	gate, _ := grant.Owner.(*gateOwner)
-	both := &struct { // in one allocation
-		permit Permit
-		grant  Grant
-	}{grant: grant}
-	both.permit = Permit{gate: (*Gate)(gate), weight: grant.Request.Weight, token: grant.Token, grant: &both.grant}
-	return ctx, &both.permit, nil
+	grant.MoveTo(p)
+	return grant.contextOr(ctx), p, nil
 }

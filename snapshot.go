@@ -1,5 +1,7 @@
 package permitgate
 
+import "github.com/permitgate/permitgate/actor"
+
 // A Snapshot is a gate's state at one instant. In every snapshot,
 // Available + Active == Capacity and 0 <= Withheld <= Active. Fields may be
 // added, so name those that you set.
@@ -15,7 +17,13 @@ type Snapshot struct {
 
 // Snapshot returns one consistent view of the gate, and never blocks. Use it
 // to compare two figures: separate calls can see separate instants.
-func (g *Gate) Snapshot() Snapshot { return Snapshot(g.engine.State()) }
+func (g *Gate) Snapshot() Snapshot {
+	t := g.engine.Tally()
+	return Snapshot{
+		Capacity: t.Capacity + t.Lent, Available: t.Available(), Active: t.Held + t.Withheld, Withheld: t.Withheld,
+		Pending: t.Pending, QueueCapacity: t.QueueCapacity, Closed: t.Closed,
+	}
+}
 
 // Capacity returns the gate's size in units.
 func (g *Gate) Capacity() int64 { return g.Snapshot().Capacity }
@@ -43,7 +51,12 @@ func (g *Gate) IsFull() bool {
 // the greatest weight among them. It is for a controller that sets the capacity.
 // Unlike [Gate.Snapshot] it has to ask the gate's goroutine, which visits every
 // waiter if their weights differ.
-func (g *Gate) Backlog() (units, heaviest int64) { return g.engine.Backlog() }
+func (g *Gate) Backlog() (units, heaviest int64) {
+	if g.Pending() > 0 {
+		g.engine.Change(func(l *actor.Ledger) { units, heaviest = l.Backlog() })
+	}
+	return units, heaviest
+}
 
 // Levels makes a gate a [Leveler].
 func (g *Gate) Levels() Levels {

@@ -32,7 +32,7 @@ func (h Holder) String() string {
 // WithTracking records the stack that takes each permit, to find out who leaks
 // them or holds them too long. [Gate.Holders] lists the permits held, and the
 // [runtime/pprof] profile "permitgate" counts them by stack, for all limiters
-// that track. Each admission then costs two stack captures and a lock.
+// that track and up to 4,096 at a time. Each admission then costs two stack captures and a lock.
 //
 // A gate that is collected takes its permits out of the profile.
 func WithTracking() Option {

@@ -3,14 +3,15 @@ package actor
 import (
 	"context"
 
+	"github.com/permitgate/permitgate/fastpath"
 	"github.com/permitgate/permitgate/internal/ledger"
 	"github.com/permitgate/permitgate/internal/sched"
-	"github.com/permitgate/permitgate/internal/spin"
 )
 
 // FastAcquire makes one attempt to take units from an uncontended gate. Like
 // the other Fast methods it is small enough to inline, and false means only
-// that the full method has to decide. It does not check the max weight.
+// that the full method has to decide. The caller checks the max weight that the
+// gate was made with.
 func (e *Engine) FastAcquire(weight int64) bool {
 	ep := e.current()
 	held := ep.word.Load()
@@ -73,13 +74,6 @@ func (e *Engine) Acquire(ctx context.Context, weight int64, priority int8) error
 	return err
 }
 
-// Screen returns the error that an acquire is sure to get now, if any.
-func (e *Engine) Screen(weight int64, priority int8) error {
-	t := e.tally()
-	_, err := t.Judge(weight, priority, true)
-	return err
-}
-
 // enter admits or refuses a newcomer, or else returns the request that it has
 // sent to the actor.
 func (e *Engine) enter(ctx context.Context, k kind, weight int64, priority int8) (*mailbox, *request, error) {
@@ -104,7 +98,7 @@ func (e *Engine) enter(ctx context.Context, k kind, weight int64, priority int8)
 
 		switch {
 		case !retry && (sealed(word) || admitted && !ep.contended()):
-			spin.BackOff() // the next epoch is near, or FastAcquire has lost its swap
+			fastpath.BackOff() // the next epoch is near, or FastAcquire has lost its swap
 
 		case sealed(word):
 			// met a seal that has outlasted the pause
@@ -112,7 +106,7 @@ func (e *Engine) enter(ctx context.Context, k kind, weight int64, priority int8)
 		case !covered || !encoded:
 			m := e.mailboxOf(ep)
 			r := m.newWaiter(ctx, k, weight, priority)
-			m.post(m.calls, r)
+			m.post(m.calls, message{request: r})
 			return m, r, nil
 
 		case !admitted:

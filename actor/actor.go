@@ -4,6 +4,7 @@ import (
 	"context"
 	"runtime/pprof"
 
+	"github.com/permitgate/permitgate/internal/clock"
 	"github.com/permitgate/permitgate/internal/ledger"
 	"github.com/permitgate/permitgate/internal/sched"
 )
@@ -13,8 +14,8 @@ import (
 type actor struct {
 	engine  *Engine
 	mailbox *mailbox
-	ledger  ledger.Ledger[envelope]
-	alarm   alarm
+	ledger  Ledger
+	alarm   clock.Alarm
 
 	arrivals [maxJoins]*request // this epoch's joins, by ticket
 
@@ -31,12 +32,14 @@ func (a *actor) run() {
 	for {
 		a.awaitWork()
 		a.sealEpoch()
+		a.ledger.Advance()
 		aborts := handleBatch(m.aborts, a.abort)
 		if aborts > 0 {
 			a.sweep()
 		}
 		handled += aborts + handleBatch(m.calls, a.apply)
-		a.expire() // after the calls, so that a grant beats the max wait
+		nextExpiry := a.expire() // after the calls, so that a grant beats the max wait
+		a.alarm.Set(min(nextExpiry, a.ledger.Due()))
 		contended := a.publishEpoch()
 		// Replies follow the new epoch. Callers still read the sealed one, so a
 		// caller told sooner could go on to see the state before its own call.
@@ -61,19 +64,20 @@ func (a *actor) awaitWork() {
 	if len(m.calls) > 0 || len(m.aborts) > 0 {
 		return // their nudges may have been dropped
 	}
-	if a.alarm.timer == nil {
+	if a.alarm.Rings() == nil {
 		<-m.nudges
 		return
 	}
 	sched.Step("await work or the alarm")
 	select {
 	case <-m.nudges:
-	case <-a.alarm.timer.C:
+	case <-a.alarm.Rings():
+		a.alarm.Rang()
 	}
 }
 
 // handleBatch handles the messages that are in the inbox now.
-func handleBatch(inbox <-chan *request, handle func(*request)) (handled int64) {
+func handleBatch(inbox <-chan message, handle func(message)) (handled int64) {
 	sched.Step("take messages")
 	for range len(inbox) {
 		handle(<-inbox)
@@ -129,7 +133,7 @@ func (a *actor) publishEpoch() (contended bool) {
 	if contended = l.Contended(); contended {
 		a.engine.publish(a.epochs.newContendedEpoch(l, a.mailbox))
 	} else {
-		a.engine.publish(newUncontendedEpoch(l.Books))
+		a.engine.publish(a.engine.newUncontendedEpoch(l.Books))
 	}
 	return contended
 }

@@ -13,59 +13,35 @@ var errOverRelease = errors.New("released more than held")
 // context's error instead.
 var errGaveUp = refusal.ErrWaitTimeout
 
-// A backlog is the reply to weigh. It travels as the request's error, as a field
-// for it would make every waiter larger.
-type backlog struct{ units, heaviest int64 }
-
-func (backlog) Error() string { return "the units that wait" }
-
 // apply carries out a message other than an abort.
-func (a *actor) apply(r *request) {
-	l := &a.ledger
-	switch r.Call.kind {
+func (a *actor) apply(m message) {
+	switch l, r := &a.ledger, m.request; r.Call.kind {
 	case acquire, try:
 		r.Call.queued = l.Acquire(r, r.Call.kind == acquire)
 	case drain:
 		l.Drain(r)
-	default:
-		l.Decide(r, a.answer(r))
-	}
-	if r.Call.aborted {
-		a.abort(r)
-	}
-}
-
-// answer carries out a message that never waits.
-func (a *actor) answer(r *request) (err error) {
-	l := &a.ledger
-	switch r.Call.kind {
+	case change:
+		m.change(l)
+		l.Decide(r, nil)
 	case release:
+		var err error
 		if r.Weight > l.Held {
 			err = errOverRelease
 		}
 		r.Weight = l.Release(r.Weight)
+		l.Decide(r, err)
 	case releaseBare:
 		r.Weight = l.ReleaseBare(r.Weight)
-	case refill:
-		r.Weight = l.Refill(r.Weight)
-	case reset:
-		err = l.Reset(r.Err, r.Weight)
-	case resize:
-		err = l.Resize(r.Weight)
-	case resizeQueue:
-		err = l.ResizeQueue(int(r.Weight))
-	case shut:
-		l.Close()
-	case weigh:
-		units, heaviest := l.Backlog()
-		err = backlog{units, heaviest}
+		l.Decide(r, nil)
 	}
-	return err
+	if m.Call.aborted {
+		a.abort(m)
+	}
 }
 
 // abort takes a waiter or a drain out of its queue. If it is in neither, it has
 // its reply already, or the abort has overtaken it and apply will see the mark.
-func (a *actor) abort(r *request) {
-	r.Call.aborted = true
-	a.ledger.Leave(r, errGaveUp)
+func (a *actor) abort(m message) {
+	m.Call.aborted = true
+	a.ledger.Leave(m.request, errGaveUp)
 }

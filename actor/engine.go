@@ -6,9 +6,10 @@ import (
 
 	"go.uber.org/atomic"
 
-	"github.com/permitgate/permitgate/internal/engine"
+	"github.com/permitgate/permitgate/internal/clock"
 	"github.com/permitgate/permitgate/internal/ledger"
 	"github.com/permitgate/permitgate/internal/sched"
+	"github.com/permitgate/permitgate/internal/setting"
 )
 
 // An Engine is a gate without permits or validation. No number given to it may
@@ -17,15 +18,17 @@ type Engine struct {
 	epoch       atomic.Pointer[epoch]
 	lastMailbox atomic.Pointer[weak.Pointer[mailbox]]
 
-	config engine.Config // as the gate was made; the epoch has what has changed since
+	config setting.Gate // as the gate was made; the epoch has what has changed since
 }
 
 // Init prepares a zero Engine in place, which saves its owner a pointer to
 // follow on every call.
-func (e *Engine) Init(c engine.Config) {
+func (e *Engine) Init(c setting.Gate) {
 	e.config = c
-	e.publish(newUncontendedEpoch(ledger.New[envelope](c, nil).Books))
+	e.publish(e.newUncontendedEpoch(e.newLedger().Books))
 }
+
+func (e *Engine) newLedger() Ledger { return ledger.New[envelope](e.config.Rules, nil, clock.Now) }
 
 func (e *Engine) current() *epoch {
 	sched.Step("load epoch")
@@ -37,57 +40,27 @@ func (e *Engine) publish(ep *epoch) {
 	e.epoch.Store(ep)
 }
 
-// Refill returns withheld units.
-func (e *Engine) Refill(units int64) (freed int64) {
-	if e.current().plan.Start.Withheld == 0 {
-		return 0
-	}
-	freed, _ = e.mailbox().ask(refill, units, nil)
-	return freed
-}
+// A Ledger is the books and the queue that the actor owns.
+type Ledger = ledger.Ledger[envelope]
 
-// Reset fails the waiters with the reason. Unless available is negative, it
-// also withholds all but that many free units.
-func (e *Engine) Reset(reason error, available int64) error {
-	_, err := e.mailbox().ask(reset, available, reason)
-	return err
-}
-
-// Resize changes the capacity.
-func (e *Engine) Resize(capacity int64) error {
-	_, err := e.mailbox().ask(resize, capacity, nil)
-	return err
-}
-
-// ResizeQueue changes the bound on waiters.
-func (e *Engine) ResizeQueue(waiters int) error {
-	_, err := e.mailbox().ask(resizeQueue, int64(waiters), nil)
-	return err
-}
-
-// Backlog returns the waiters' units, and their greatest weight.
-func (e *Engine) Backlog() (units, heaviest int64) {
-	if e.tally().Pending == 0 {
-		return 0, 0
-	}
-	_, reply := e.mailbox().ask(weigh, 0, nil)
-	b := reply.(backlog)
-	return b.units, b.heaviest
-}
-
-// Close fails the waiters and all later acquires.
-func (e *Engine) Close() {
-	_, _ = e.mailbox().ask(shut, 0, nil)
+// Change runs f on the actor, between two messages. What f changes has been published
+// by the time that Change returns. It must be quick, and run no user code.
+func (e *Engine) Change(f func(*Ledger)) {
+	m := e.mailbox()
+	r := m.newRequest(change, 0)
+	m.post(m.calls, message{r, f})
+	r.Call.awaitReply()
+	m.spares.Put(r)
 }
 
 // Drain waits until nothing is held and nobody waits, or until ctx ends.
 func (e *Engine) Drain(ctx context.Context) error {
-	if t := e.tally(); t.Idle() {
+	if t := e.Tally(); t.Idle() {
 		return nil
 	}
 	m := e.mailbox()
 	r := m.newWaiter(ctx, drain, 0, 0)
-	m.post(m.calls, r)
+	m.post(m.calls, message{request: r})
 	replied := false
 	reply, done := sched.Select("await reply or context", r.Call.replied, r.Call.done)
 	select {
@@ -101,17 +74,9 @@ func (e *Engine) Drain(ctx context.Context) error {
 	return nil
 }
 
-func (e *Engine) tally() (t ledger.Tally) {
+// Tally returns one consistent view, without waiting for the actor.
+func (e *Engine) Tally() (t ledger.Tally) {
 	ep := e.current()
 	ep.plan.TallyAt(ep.decode(ep.word.Load()), &t)
 	return t
-}
-
-// State returns one consistent view, without waiting for the actor.
-func (e *Engine) State() engine.State {
-	t := e.tally()
-	return engine.State{
-		Capacity: t.Capacity, Available: t.Available(), Active: t.Held + t.Withheld, Withheld: t.Withheld,
-		Pending: t.Pending, QueueCapacity: t.QueueCapacity, Closed: t.Closed,
-	}
 }

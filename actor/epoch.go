@@ -30,8 +30,8 @@ type epoch struct {
 	word fastpath.Word
 
 	// These let the fast paths read any word without a branch.
-	limit           int64 // the most that a newcomer may take the word to; -1 if closed or contended
-	heaviest        int64 // the greatest weight that is not too heavy; -1 if closed
+	limit           int64 // the most that a newcomer may take the word to; -1 if FastAcquire must fail
+	heaviest        int64 // the greatest weight whose try is refused for want of available units, or -1
 	availableAtZero int64 // less word>>shift, this is the units available
 	shift           uint8
 
@@ -39,8 +39,11 @@ type epoch struct {
 	plan    ledger.Plan[envelope]
 }
 
-func newUncontendedEpoch(b ledger.Books) *epoch {
+func (e *Engine) newUncontendedEpoch(b ledger.Books) *epoch {
 	ep := &epoch{limit: b.Ceiling(), availableAtZero: b.Ceiling()}
+	if b.MaxWeight != e.config.MaxWeight && b.MaxWeight < b.Capacity {
+		ep.limit = -1 // callers of FastAcquire check only the max weight that the gate was made with
+	}
 	ep.plan.Start.Books = b
 	return ep.open(b.Held)
 }
@@ -64,9 +67,12 @@ func (unused *epochSupply) newContendedEpoch(l *ledger.Ledger[envelope], m *mail
 }
 
 func (ep *epoch) open(word int64) *epoch {
-	ep.heaviest = ep.plan.Start.Heaviest()
-	if ep.plan.Start.Closed {
+	b := &ep.plan.Start.Books
+	switch ep.heaviest = b.Heaviest(); {
+	case b.Closed || b.Refusal != nil:
 		ep.limit, ep.heaviest = -1, -1
+	case b.RunsAlone:
+		ep.heaviest = min(ep.heaviest, b.Capacity)
 	}
 	ep.word.CompareAndSwap(0, word)
 	return ep

@@ -12,7 +12,7 @@ import (
 func TestAContendedWordHoldsAPositionExactlyOrDeclines(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		units := rapid.OneOf(rapid.Int64Min(0), rapid.Int64Range(heldBias-2, heldBias+2), rapid.Just[int64](math.MaxInt64))
-		l := ledger.Ledger[envelope]{Books: ledger.Books{Capacity: units.Draw(t, "capacity"), Held: units.Draw(t, "held at the start")}}
+		l := ledger.Ledger[envelope]{Books: ledger.Books{Limits: ledger.Limits{Capacity: units.Draw(t, "capacity")}, Held: units.Draw(t, "held at the start")}}
 		ep := new(epochSupply).newContendedEpoch(&l, new(mailbox))
 		at := ledger.Position{
 			Held:    units.Draw(t, "held"),

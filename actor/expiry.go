@@ -3,7 +3,7 @@ package actor
 import (
 	"time"
 
-	"github.com/permitgate/permitgate/internal/observe"
+	"github.com/permitgate/permitgate/internal/clock"
 	"github.com/permitgate/permitgate/internal/refusal"
 	"github.com/permitgate/permitgate/internal/sched"
 )
@@ -22,39 +22,21 @@ func (a *actor) sweep() {
 	}
 }
 
-// expire lets go of the waiters whose max wait has run out, and sets the alarm
-// for the next. All have the same max wait, so the oldest is always due first,
-// and one alarm also covers those that join while the actor sleeps.
-func (a *actor) expire() {
+// expire lets go of the waiters whose max wait has run out, and returns when the next
+// is due. All have the same max wait, so the oldest is always due first, and that
+// time also covers those that join while the actor sleeps.
+func (a *actor) expire() (next time.Duration) {
 	maxWait := a.mailbox.maxWait
 	if maxWait == 0 {
-		return
+		return clock.Never
 	}
-	now := observe.Clock()
+	now := clock.Now()
 	for expired := 0; a.ledger.Pending() > 0; expired++ {
 		oldest := a.ledger.Oldest()
-		if remaining := maxWait - max(0, now-oldest.Since); remaining > 0 || expired == batchSize {
-			a.alarm.set(remaining)
-			return
+		if due := clock.After(oldest.Since, maxWait); now < due || expired == batchSize {
+			return due
 		}
 		a.ledger.Leave(oldest, refusal.ErrWaitTimeout)
 	}
-	a.alarm.stop()
-}
-
-// An alarm is a timer that is made when it is first set.
-type alarm struct{ timer *time.Timer }
-
-func (a *alarm) set(d time.Duration) {
-	if a.timer == nil {
-		a.timer = time.NewTimer(d)
-	} else {
-		a.timer.Reset(d)
-	}
-}
-
-func (a *alarm) stop() {
-	if a.timer != nil {
-		a.timer.Stop()
-	}
+	return clock.Never
 }

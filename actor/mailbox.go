@@ -8,8 +8,7 @@ import (
 
 	"go.uber.org/atomic"
 
-	"github.com/permitgate/permitgate/internal/ledger"
-	"github.com/permitgate/permitgate/internal/observe"
+	"github.com/permitgate/permitgate/internal/clock"
 	"github.com/permitgate/permitgate/internal/sched"
 )
 
@@ -23,8 +22,8 @@ type mailbox struct {
 	// that the actor has written off. An actor runs while it is positive.
 	promised atomic.Int64
 
-	calls  chan *request // acquires, releases and the rest that the epoch did not cover
-	aborts chan *request // apart from calls, so that no release waits behind a storm of them
+	calls  chan message  // acquires, releases and the rest that the epoch did not cover
+	aborts chan message  // apart from calls, so that no release waits behind a storm of them
 	joins  chan *request // acquires already counted in the word; these do not wake the actor
 	nudges chan struct{} // wakes the actor for a turn
 
@@ -47,14 +46,14 @@ func (e *Engine) mailbox() *mailbox {
 			}
 		}
 		m := &mailbox{
-			calls:   make(chan *request, batchSize),
-			aborts:  make(chan *request, batchSize),
+			calls:   make(chan message, batchSize),
+			aborts:  make(chan message, batchSize),
 			joins:   make(chan *request, maxJoins),
 			nudges:  make(chan struct{}, 1),
 			spares:  new(sync.Pool),
 			maxWait: e.config.MaxWait,
 		}
-		m.actor.engine, m.actor.mailbox, m.actor.ledger = e, m, ledger.New[envelope](e.config, nil)
+		m.actor.engine, m.actor.mailbox, m.actor.ledger = e, m, e.newLedger()
 		if e.lastMailbox.CompareAndSwap(known, new(weak.Make(m))) {
 			return m
 		}
@@ -83,7 +82,7 @@ func (m *mailbox) newWaiter(ctx context.Context, k kind, weight int64, priority 
 	r := m.newRequest(k, weight)
 	r.Call.done, r.Priority = ctx.Done(), priority
 	if m.maxWait > 0 {
-		r.Since = observe.Clock()
+		r.Since = clock.Now()
 	}
 	return r
 }
@@ -91,21 +90,20 @@ func (m *mailbox) newWaiter(ctx context.Context, k kind, weight int64, priority 
 // post announces a message before it sends it. In the other order the actor
 // could see nothing promised, and exit with the message in the channel. The nudge
 // comes last, so that an actor which drops it finds the message.
-func (m *mailbox) post(to chan<- *request, r *request) {
+func (m *mailbox) post(to chan<- message, msg message) {
 	sched.Step("promise")
 	if m.promised.Inc() == 1 {
 		go m.actor.run()
 	}
 	sched.Step("post")
-	to <- r
+	to <- msg
 	m.nudge()
 }
 
-// ask sends a call that cannot be given up, and returns its reply.
-func (m *mailbox) ask(k kind, units int64, reason error) (int64, error) {
+// ask sends a release, and returns its reply.
+func (m *mailbox) ask(k kind, units int64) (freed int64, err error) {
 	r := m.newRequest(k, units)
-	r.Err = reason
-	m.post(m.calls, r)
+	m.post(m.calls, message{request: r})
 	r.Call.awaitReply()
 	defer m.spares.Put(r)
 	return r.Weight, r.Err
@@ -145,7 +143,7 @@ func (m *mailbox) collect(r *request, replied bool) (queued bool, err error) {
 	}
 	// This request is not reused: its abort may outlive the call, and would
 	// then throw out the next caller.
-	m.post(m.aborts, r)
+	m.post(m.aborts, message{request: r})
 	r.Call.awaitReply()
 	return r.Call.queued, r.Err
 }

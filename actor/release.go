@@ -1,6 +1,6 @@
 package actor
 
-import "github.com/permitgate/permitgate/internal/spin"
+import "github.com/permitgate/permitgate/fastpath"
 
 // FastRelease makes one attempt to return held units to an uncontended gate. A
 // sealed word is negative, and so never holds enough.
@@ -36,13 +36,13 @@ func (e *Engine) giveBack(k kind, units int64) (freed int64, ok bool) {
 
 		switch {
 		case !retry && (sealed(word) || !ep.contended()):
-			spin.BackOff() // the next epoch is near, or FastRelease has lost its swap
+			fastpath.BackOff() // the next epoch is near, or FastRelease has lost its swap
 
 		case sealed(word):
 			// met a seal that has outlasted the pause
 			fallthrough
 		case units > from.Held || !covered || !encoded:
-			freed, err := e.mailboxOf(ep).ask(k, units, nil)
+			freed, err := e.mailboxOf(ep).ask(k, units)
 			return freed, err == nil
 
 		case ep.word.CompareAndSwap(word, next):

@@ -12,15 +12,16 @@ const (
 	acquire kind = iota
 	try
 	drain
-	shut
-	weigh       // the reply is a backlog
+	change      // any other call that never waits
 	release     // the units; in the reply, those freed
 	releaseBare // the same
-	refill      // the same
-	reset       // the units to leave available, unless negative; waiters get Err
-	resize      // the capacity
-	resizeQueue // the bound on waiters
 )
+
+// A message is a request on its way to the actor.
+type message struct {
+	*request
+	change func(*Ledger) // for that kind; in the request it would make every waiter larger
+}
 
 // A request is a call that waits for a reply. It gets exactly one: from the
 // actor, or from the releaser whose swap granted it. Its fields carry the call

@@ -4,12 +4,10 @@ import (
 	"context"
 
 	"github.com/permitgate/permitgate"
-	"github.com/permitgate/permitgate/internal/observe"
 )
 
 // A Snapshot is the state of a limiter's gate, with the limit and why it last
-// moved. Capacity follows Limit, and is above it only for the moment in which a
-// caller heavier than the limit is let in. Fields may be added.
+// moved. Capacity follows Limit. Fields may be added.
 type Snapshot struct {
 	permitgate.Snapshot
 	Limit  int64
@@ -33,7 +31,7 @@ func (l *Limiter) Levels() permitgate.Levels {
 func (l *Limiter) Learns() bool { return true }
 
 // Holders is like [permitgate.Gate.Holders], and needs [WithTracking].
-func (l *Limiter) Holders() []permitgate.Holder { return observe.Holders[permitgate.Holder](l.watcher) }
+func (l *Limiter) Holders() []permitgate.Holder { return l.gate.Holders() }
 
 // Close is like [permitgate.Gate.Close], and is never required.
 func (l *Limiter) Close() { l.gate.Close() }

@@ -22,7 +22,7 @@ func (l *Limiter) learn(weight int64, took time.Duration, result error) {
 	defer l.mu.Unlock()
 
 	gate := l.gate.Snapshot()
-	full := gate.Pending > 0 || gate.Available < weight
+	full := gate.Available < weight // a heavy waiter beside free units holds nobody up
 	s := sample{took: took, weight: weight, active: max(gate.Active, weight), full: full, dropped: dropped, late: late}
 	if result == nil && l.jammed.Load() {
 		l.jammed.Store(false)
@@ -35,7 +35,7 @@ func (l *Limiter) learn(weight int64, took time.Duration, result error) {
 	}
 	if l.controller.verdict != *l.verdict.Load() {
 		l.verdict.Store(new(l.controller.verdict))
-		l.resize()
+		_ = l.gate.Resize(l.controller.limit) // fails only when closed
 	}
 
 	if l.calm += s.rounds(); gate.Available <= gate.Capacity/2 {
@@ -44,9 +44,8 @@ func (l *Limiter) learn(weight int64, took time.Duration, result error) {
 	if busy := l.calm < busyRounds; busy != l.busy.Load() {
 		l.busy.Store(busy)
 	}
-	l.heavy.earn(weight, l.controller.limit)
 	if l.sizesQueue {
-		l.queue.note(weight, gate, l.jammed.Load() && (dropped || cancelled))
+		l.queue.note(weight, gate, full && gate.Pending > 0, l.jammed.Load() && (dropped || cancelled))
 		if waiters := l.queue.capacity(l.controller.limit); waiters != gate.QueueCapacity {
 			_ = l.gate.ResizeQueue(waiters) // fails only when closed
 		}

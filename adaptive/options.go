@@ -8,14 +8,10 @@ import (
 	"time"
 
 	"github.com/permitgate/permitgate"
-	"github.com/permitgate/permitgate/internal/engine"
 	"github.com/permitgate/permitgate/internal/setting"
 )
 
-const (
-	defaultInitialLimit = 16
-	followsLimit        = -1 // as a queue capacity
-)
+const defaultInitialLimit = 16
 
 // An Option configures a limiter in [New], in any order. None is needed. If one
 // is given twice the last counts, except for [WithObserver].
@@ -24,11 +20,11 @@ type Option func(*config) error
 type config struct {
 	least, most, first int64
 	isOverload         func(error) bool
-	gate               engine.Config
+	setting.Gate
 }
 
 func configure(opts []Option) (config, error) {
-	c := config{least: 1, most: math.MaxInt64, isOverload: IsOverload, gate: engine.Config{QueueCapacity: followsLimit}}
+	c := config{least: 1, most: math.MaxInt64, isOverload: IsOverload, Gate: setting.Defaults(0)}
 	if err := setting.Apply(&c, opts); err != nil {
 		return c, err
 	}
@@ -92,22 +88,22 @@ func IsOverload(err error) bool {
 
 // WithQueueCapacity is [permitgate.WithQueueCapacity]. By default the bound
 // follows the limit: long for a burst, and short under lasting overload.
-func WithQueueCapacity(waiters int) Option { return ofGate(permitgate.WithQueueCapacity(waiters)) }
+func WithQueueCapacity(waiters int) Option {
+	return setting.Shared[config](permitgate.WithQueueCapacity(waiters))
+}
 
 // WithMaxWait is [permitgate.WithMaxWait].
-func WithMaxWait(d time.Duration) Option { return ofGate(permitgate.WithMaxWait(d)) }
+func WithMaxWait(d time.Duration) Option { return setting.Shared[config](permitgate.WithMaxWait(d)) }
 
 // WithObserver is [permitgate.WithObserver].
-func WithObserver(o permitgate.Observer) Option { return ofGate(permitgate.WithObserver(o)) }
+func WithObserver(o permitgate.Observer) Option {
+	return setting.Shared[config](permitgate.WithObserver(o))
+}
 
 // WithTracking is [permitgate.WithTracking], for [Limiter.Holders].
-func WithTracking() Option { return ofGate(permitgate.WithTracking()) }
+func WithTracking() Option { return setting.Shared[config](permitgate.WithTracking()) }
 
 // WithLongHold is [permitgate.WithLongHold].
 func WithLongHold(d time.Duration, report func(permitgate.Holder)) Option {
-	return ofGate(permitgate.WithLongHold(d, report))
-}
-
-func ofGate(opt permitgate.Option) Option {
-	return func(c *config) error { return engine.Read(&c.gate, []permitgate.Option{opt}) }
+	return setting.Shared[config](permitgate.WithLongHold(d, report))
 }

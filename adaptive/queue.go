@@ -21,14 +21,14 @@ type queueSizer struct {
 	short bool
 }
 
-// note takes the gate as a call of that weight ends. It is jammed if waiters are
-// giving up and calls are failing, which shows at once that the queue is too long.
-func (q *queueSizer) note(weight int64, gate permitgate.Snapshot, jammed bool) {
+// note takes the gate as a call of that weight ends. The queue is standing if
+// callers like this one wait. It is jammed if waiters are giving up and calls are failing, which shows at once that the queue is too long.
+func (q *queueSizer) note(weight int64, gate permitgate.Snapshot, standing, jammed bool) {
 	rounds := float64(weight) / float64(gate.Capacity)
 	switch {
-	case gate.Pending > 0 && jammed:
+	case standing && jammed:
 		q.stood = patience
-	case gate.Pending > 0:
+	case standing:
 		q.stood = min(q.stood+rounds, patience)
 	case gate.Active-weight < gate.Capacity/2:
 		q.stood = 0

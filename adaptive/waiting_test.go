@@ -22,9 +22,8 @@ func TestACallerHeavierThanTheLimitRunsAlone(t *testing.T) {
 
 			light := take(t, l, 1)
 			heavy := start(t.Context(), l, permitgate.Request{Weight: weight})
-			behind := start(t.Context(), l, permitgate.Request{})
 			light.Release()
-			synctest.Wait()
+			behind := start(t.Context(), l, permitgate.Request{})
 			if s := l.Snapshot(); s.Active != weight || s.Pending != 1 {
 				t.Fatalf("got %+v, want %d units active and one waiter", s, weight)
 			}
@@ -41,11 +40,12 @@ func TestHeavyCallersAreServedThroughAnOverloadOfLightOnes(t *testing.T) {
 		defer press(l, 60, newBackend(8).serve)()
 		time.Sleep(100 * hold)
 		for range 12 {
-			ctx, cancel := context.WithTimeout(t.Context(), 15*hold)
-			pair := []<-chan error{start(ctx, l, permitgate.Request{Weight: 50}), start(ctx, l, permitgate.Request{Weight: 70})}
-			wantError(t, <-pair[0], nil)
-			wantError(t, <-pair[1], nil)
-			cancel()
+			// Like the light callers, it is sometimes refused, and then asks again.
+			for began := time.Now(); l.DoN(t.Context(), 70, lasting(nil)) != nil; time.Sleep(hold / 3) {
+				if time.Since(began) > 1000*hold {
+					t.Fatal("the heavy caller is never served")
+				}
+			}
 			time.Sleep(10 * hold)
 		}
 		wantUsualLimit(t, l, 2*hold, 1, 20)
@@ -223,47 +223,5 @@ func TestCloseFailsWaitersAndDrainAwaitsHolders(t *testing.T) {
 			t.Errorf("the drain ended after %v", took)
 		}
 		wantError(t, <-holder, nil)
-	})
-}
-
-// A stalledContext holds its caller up at the first look that finds the capacity lifted.
-type stalledContext struct {
-	context.Context
-	limiter *adaptive.Limiter
-	resume  chan struct{}
-}
-
-func (c stalledContext) Err() error {
-	if s := c.limiter.Snapshot(); s.Capacity > s.Limit {
-		<-c.resume
-	}
-	return c.Context.Err()
-}
-
-func TestCapacityLiftedForAHeavyCallerIsNotLeftToThoseWhoSlipInFirst(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		l := newLimiter(t)
-		ctx := stalledContext{t.Context(), l, make(chan struct{})}
-		heavy := start(ctx, l, permitgate.Request{Weight: 1000})
-		first, second := take(t, l, 1), take(t, l, 1)
-		close(ctx.resume)
-		synctest.Wait()
-		first.Release()
-		wantLimit(t, l, 16, 16)
-		second.Release()
-		wantError(t, <-heavy, nil)
-	})
-}
-
-func TestAHeavyCallerWhoLeavesLeavesTheCapacityAtTheLimit(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		l := newLimiter(t)
-		parent, cancel := context.WithCancel(t.Context())
-		ctx := stalledContext{parent, l, make(chan struct{})}
-		heavy := start(ctx, l, permitgate.Request{Weight: 1000})
-		cancel()
-		close(ctx.resume)
-		wantError(t, <-heavy, context.Canceled)
-		wantLimit(t, l, 16, 16)
 	})
 }

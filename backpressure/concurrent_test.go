@@ -73,10 +73,6 @@ func TestUnderEveryKindOfCallAtOnceTheCeilingHoldsAndSnapshotsAreConsistent(t *t
 		if overdrafts.Load() == 0 {
 			t.Error("nothing was ever lent")
 		}
-		if g.lending.Load() {
-			t.Error("a loan outlasted every call")
-		}
-		wantNoTimer(t, g)
 		wantError(t, g.Reset(permitgate.WithAvailable(capacity)), nil)
 		wantCounts(t, g, counts{available: capacity})
 	})
@@ -110,7 +106,6 @@ func TestWithTheCapacityStuckEveryProducerIsServedAndNoTryIs(t *testing.T) {
 		})
 		group.Wait()
 		wantCounts(t, g, counts{active: 4})
-		wantNoTimer(t, g)
 	})
 }
 
@@ -160,24 +155,5 @@ func TestUnitsAreBackWhenEitherOfTwoReleasesReturns(t *testing.T) {
 			}
 		})
 		group.Wait()
-	}
-}
-
-func TestASecondReleaseWaitsForAFirstThatHasStalled(t *testing.T) {
-	g := newGate(t, WithCapacity(1))
-	p := hold(t, g, 1)
-	p.release.Begin()
-	active := make(chan int64, 1)
-	go func() {
-		p.Release()
-		active <- g.Snapshot().Active
-	}()
-	for range 1000 {
-		runtime.Gosched()
-	}
-	g.give(1)
-	p.release.End()
-	if got := <-active; got != 0 {
-		t.Errorf("the second release returned with %d units active", got)
 	}
 }

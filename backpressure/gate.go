@@ -2,11 +2,9 @@ package backpressure
 
 import (
 	"context"
-	"sync/atomic"
 
 	"github.com/permitgate/permitgate"
-	"github.com/permitgate/permitgate/internal/observe"
-	"github.com/permitgate/permitgate/internal/sched"
+	"github.com/permitgate/permitgate/internal/setting"
 )
 
 // A Gate hands permits to producers, and refills while they wait. Make one with
@@ -18,77 +16,88 @@ import (
 // A gate owns a goroutine only while producers wait, and a timer only while a
 // refill could also add something. It needs no Close.
 type Gate struct {
-	// inner has the queue and all the counts. A loan is nothing but its capacity
-	// above the configured one, so no second figure can disagree with it.
-	inner *permitgate.Gate
-	config
-	watcher *observe.Watcher // nil without observers and tracking
-
-	// lending is set before inner grows, and cleared after it has shrunk back.
-	// Calls that find it clear leave mu alone. It is written under mu.
-	lending markedBool
-	trying  atomic.Int64 // calls in tryUnlent, which lend waits for
-
-	mu      sched.Mutex // held to resize inner, and for the fields below
-	waiting int         // calls in wait: all of inner's waiters, and any on their way in or out
-	pace    *pace       // brought up to date by each settle
+	gate              *permitgate.Gate // refills and loans are rules of its queue
+	capacity, ceiling int64
 }
+
+// A Permit is the right to some of a gate's units. A producer can pass it on to
+// the consumer that is to release it.
+type Permit = permitgate.Permit
 
 // New returns a gate, by default of capacity 100. A bad option gives an error
 // that matches [permitgate.ErrInvalidConfig].
 func New(opts ...Option) (*Gate, error) {
-	s, err := configure(opts)
+	c, err := configure(opts)
 	if err != nil {
 		return nil, err
 	}
-	inner, err := permitgate.New(s.capacity, s.inner...)
+	gate, err := permitgate.New(c.Capacity, setting.Whole[permitgate.Option](c.Gate))
 	if err != nil {
 		return nil, err
 	}
-	g := &Gate{inner: inner, config: s.config, watcher: s.watched.Watcher}
-	g.pace = &pace{interval: s.interval, left: s.interval, beat: g.refill}
-	return g, nil
+	return &Gate{gate: gate, capacity: c.Capacity, ceiling: c.ceiling}, nil
 }
 
-// As in the root package, each method that returns a permit makes it, and must
-// stay small enough to inline, so that the permit stays on the caller's stack.
+// The four methods that return a permit must inline, to keep it on the caller's stack.
+// They are within the compiler's budget only with named results.
 
 // Acquire is [Gate.AcquireN] with a weight of 1.
-func (g *Gate) Acquire(ctx context.Context) (*Permit, error) {
-	return g.acquire(ctx, 1, new(Permit))
+func (g *Gate) Acquire(ctx context.Context) (p *Permit, err error) {
+	p, err = g.gate.Acquire(ctx)
+	return
 }
 
 // AcquireN takes weight units, and waits for a release or a refill if it has
 // to. It fails as [permitgate.Gate.AcquireN] does, and then holds nothing. The
 // weight is checked against the configured capacity, whatever is lent.
-func (g *Gate) AcquireN(ctx context.Context, weight int64) (*Permit, error) {
-	return g.acquire(ctx, weight, new(Permit))
+func (g *Gate) AcquireN(ctx context.Context, weight int64) (p *Permit, err error) {
+	p, err = g.gate.AcquireN(ctx, weight)
+	return
 }
 
 // TryAcquire is [Gate.TryAcquireN] with a weight of 1.
-func (g *Gate) TryAcquire() (*Permit, error) {
-	return g.try(1, new(Permit))
+func (g *Gate) TryAcquire() (p *Permit, err error) {
+	p, err = g.gate.TryAcquire()
+	return
 }
 
 // TryAcquireN is like [Gate.AcquireN], but returns [permitgate.ErrUnavailable]
 // instead of waiting. So it never causes a refill, and never gets lent units.
-func (g *Gate) TryAcquireN(weight int64) (*Permit, error) {
-	return g.try(weight, new(Permit))
+func (g *Gate) TryAcquireN(weight int64) (p *Permit, err error) {
+	p, err = g.gate.TryAcquireN(weight)
+	return
 }
 
 // Do is [Gate.DoN] with a weight of 1.
 func (g *Gate) Do(ctx context.Context, fn func(context.Context) error) error {
-	return g.DoN(ctx, 1, fn)
+	return g.gate.Do(ctx, fn)
 }
 
 // DoN calls fn with weight units held, and releases them however fn ends. It
 // returns fn's error, or that of [Gate.AcquireN] without calling fn.
 func (g *Gate) DoN(ctx context.Context, weight int64, fn func(context.Context) error) error {
-	r := permitgate.Request{Weight: weight}
-	token, err := g.admit(ctx, r)
-	if err != nil {
-		return err
-	}
-	defer (*owner)(g).Finish(r, token, nil)
-	return fn(ctx)
+	return g.gate.DoN(ctx, weight, fn)
 }
+
+// Enter makes a gate a [permitgate.Limiter]. It is [Gate.AcquireN]. Observers get
+// the request's key and priority, which the gate itself ignores.
+func (g *Gate) Enter(ctx context.Context, r permitgate.Request) (permitgate.Grant, error) {
+	return g.gate.Enter(ctx, r)
+}
+
+// Screen makes a gate a [permitgate.Screener].
+func (g *Gate) Screen(r permitgate.Request) error { return g.gate.Screen(r) }
+
+// Reset fails every waiter as [permitgate.Gate.Reset] does, and takes back the
+// lent units that are not held. [permitgate.WithAvailable] counts against the
+// configured capacity; the units that it withholds return with later refills.
+func (g *Gate) Reset(opts ...permitgate.ResetOption) error { return g.gate.Reset(opts...) }
+
+// Close fails the waiters and all later acquires with [permitgate.ErrClosed].
+// Holders release as usual. It can be repeated, and is never required.
+func (g *Gate) Close() { g.gate.Close() }
+
+// Drain returns nil as soon as nothing is held and nobody waits, or else the
+// context's error. It causes no refill and does not stop admissions, so a
+// graceful shutdown is [Gate.Close] and then Drain.
+func (g *Gate) Drain(ctx context.Context) error { return g.gate.Drain(ctx) }

@@ -106,16 +106,6 @@ func consistent(g *Gate, s Snapshot) bool {
 		(s.Lent == 0 || s.Pending > 0 || s.Available == 0)
 }
 
-// wantNoTimer looks inside, as a timer that fires to no effect cannot be seen.
-func wantNoTimer(t reporter, g *Gate) {
-	t.Helper()
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.pace.timer != nil && g.pace.timer.Stop() {
-		t.Fatalf("the timer runs although no refill can come of it")
-	}
-}
-
 func wantError(t reporter, got, want error) {
 	t.Helper()
 	if !errors.Is(got, want) {

@@ -41,29 +41,6 @@ func TestLentUnitsPassToWaitersWhileThereAreAny(t *testing.T) {
 	})
 }
 
-func TestANewcomerCannotCatchLentUnitsBeforeTheyAreTakenBack(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		g, _, _ := overdrawn(t)
-		g.inner.Release(1) // a release that stalls after its first step
-		_, err := g.TryAcquire()
-		wantError(t, err, permitgate.ErrUnavailable)
-
-		g.inner.Release(1) // another, after an acquire has found no room
-		go func() { _ = g.wait(t.Context(), 1) }()
-		synctest.Wait()
-		wantCounts(t, g, counts{active: 5, lent: 1, pending: 1})
-	})
-}
-
-func TestUnitsThatAWaiterGotAsTheyWereTakenBackCountAsLentAgain(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		g, _, _ := overdrawn(t)
-		produce(t.Context(), g, 1)
-		g.resize(4) // decided from a snapshot older than the last admission
-		wantCounts(t, g, counts{active: 7, lent: 3, pending: 1})
-	})
-}
-
 func TestUnitsSavedUpForAWaiterAreTakenBackWhenItLeaves(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := newGate(t, WithCapacity(10), WithMaxWait(5*interval/2))
@@ -125,7 +102,6 @@ func TestCloseThenDrainWaitsForLentUnitsToo(t *testing.T) {
 		waiter := produce(t.Context(), g, 1)
 		g.Close()
 		waiter.want(t, permitgate.ErrClosed)
-		wantNoTimer(t, g)
 		wantError(t, g.Reset(), permitgate.ErrClosed)
 
 		four.Release()

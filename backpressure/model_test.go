@@ -44,11 +44,6 @@ func (m *model) counts() counts {
 	return counts{m.held + m.withheld, m.free(), m.withheld, m.lent, len(m.queue)}
 }
 
-// needsTimer is whether a refill is wanted, and could add something.
-func (m *model) needsTimer() bool {
-	return len(m.queue) > 0 && (m.withheld > 0 || m.capacity+m.lent < m.ceiling)
-}
-
 // judge returns what a newcomer gets, which may be errWaiting.
 func (m *model) judge(weight int64, try, ended bool) error {
 	switch {

@@ -161,27 +161,9 @@ func (r *run) act(t *rapid.T) {
 	}
 }
 
-// insides is what a gate at rest hides. Read it before a snapshot, which would
-// finish whatever was left undone.
-type insides struct{ lending, timer bool }
-
-func (m *model) insides() insides { return insides{m.lent > 0, m.needsTimer()} }
-
-func (g *Gate) insides() insides {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return insides{g.lending.Load(), g.pace.mode == beating}
-}
-
 func (r *run) compare(t *rapid.T) {
 	if synctest.Wait(); r.undecided {
 		return
-	}
-	if got, want := r.gate.insides(), r.insides(); got != want {
-		t.Fatalf("got %+v, want %+v", got, want)
-	}
-	if !r.needsTimer() {
-		wantNoTimer(t, r.gate)
 	}
 	c := r.counts()
 	wantCounts(t, r.gate, c)

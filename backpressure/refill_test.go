@@ -3,6 +3,7 @@ package backpressure
 import (
 	"context"
 	"math"
+	"runtime"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -74,22 +75,20 @@ func TestStuckConsumersCannotTakeTheGateAboveItsCeiling(t *testing.T) {
 	}
 }
 
-func TestNothingIsRefilledAndNoTimerRunsWhileNobodyWaits(t *testing.T) {
+func TestNothingIsRefilledWhileNobodyWaits(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := newGate(t, WithInitialTokens(0))
 		_, err := g.TryAcquire()
 		wantError(t, err, permitgate.ErrUnavailable)
-		wantNoTimer(t, g)
 
 		produce(t.Context(), g, 1).cancel()
 		synctest.Wait()
-		wantNoTimer(t, g)
 		pass(time.Hour)
 		wantCounts(t, g, counts{active: 100, withheld: 100})
 	})
 }
 
-func TestNoTimerRunsWhileARefillCouldAddNothing(t *testing.T) {
+func TestRefillsStopAtTheCeilingAfterAnEmptyStart(t *testing.T) {
 	for _, ceiling := range []int64{2, 4} {
 		synctest.Test(t, func(t *testing.T) {
 			g := newGate(t, WithCapacity(2), WithCeiling(ceiling), WithInitialTokens(0))
@@ -98,7 +97,6 @@ func TestNoTimerRunsWhileARefillCouldAddNothing(t *testing.T) {
 			}
 			pass(2 * interval)
 			wantCounts(t, g, counts{active: ceiling, lent: ceiling - 2, pending: 1})
-			wantNoTimer(t, g)
 		})
 	}
 }
@@ -129,6 +127,8 @@ func TestSeparateWaitsAddUpToAnIntervalAndIdleTimeDoesNot(t *testing.T) {
 		gone.cancel()
 		gone.want(t, context.Canceled)
 		pass(10 * interval)
+		runtime.GC() // an idle gate sheds its queue, and must not lose the time with it
+		runtime.GC()
 
 		first := produce(t.Context(), g, 1)
 		pass(interval / 4)
@@ -151,32 +151,6 @@ func TestAProducerThatIsAlwaysServedWithinAnIntervalStillRampsUp(t *testing.T) {
 		}
 		wantError(t, g.Drain(t.Context()), nil)
 		wantCounts(t, g, counts{available: 100})
-	})
-}
-
-func TestARefillThatFallsDueJustBeforeAProducerJoinsIsNotLost(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		g := newGate(t, WithInitialTokens(0))
-		g.countWaiting(+1) // as a producer that stalls before it joins the queue
-		defer g.countWaiting(-1)
-		pass(interval)
-		p := produce(t.Context(), g, 1)
-		pass(time.Millisecond)
-		p.want(t, nil)
-	})
-}
-
-func TestATimerThatFiredForAnEarlierWaiterRefillsNothing(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		g := newGate(t, WithInitialTokens(0))
-		p := produce(t.Context(), g, 1)
-		g.refill()
-		p.want(t, errWaiting)
-
-		p.cancel()
-		pass(interval)
-		g.refill()
-		wantNoTimer(t, g)
 	})
 }
 

@@ -1,6 +1,13 @@
 package bulkhead
 
-import "context"
+import (
+	"context"
+
+	"github.com/permitgate/permitgate"
+)
+
+// A Permit is the right to use some of a key's units.
+type Permit = permitgate.Permit
 
 // The four methods that return a permit each make it themselves, and must stay
 // small enough to inline: that is what keeps it on the caller's stack.
@@ -16,6 +23,10 @@ func (b *Bulkhead) Acquire(ctx context.Context, key string) (*Permit, error) {
 //
 // It fails as [permitgate.Gate.AcquireN] does, or with [ErrTooManyKeys]. A
 // weight above the capacity or the total gets [permitgate.ErrTooHeavy] at once.
+//
+// If the call is refused for load, times out or is shed at its key's own limit,
+// the error also matches [permitgate.ErrKeyLimit], whatever the state of the total.
+// An error from the total does not.
 func (b *Bulkhead) AcquireN(ctx context.Context, key string, weight int64) (*Permit, error) {
 	return b.acquire(ctx, key, weight, new(Permit))
 }
@@ -45,7 +56,7 @@ func (b *Bulkhead) DoN(ctx context.Context, key string, weight int64, fn func(co
 	if err != nil {
 		return err
 	}
-	defer part.finish(key, r, token)
+	defer part.Finish(permitgate.Request{Weight: weight, Key: key}, token, nil)
 	return fn(ctx)
 }
 
@@ -66,6 +77,7 @@ func (b *Bulkhead) fill(ctx context.Context, key string, r request, p *Permit) (
 	if err != nil {
 		return nil, err
 	}
-	p.partition, p.weight, p.token = part, r.weight, token
+	grant := permitgate.Grant{Owner: part, Request: permitgate.Request{Weight: r.weight, Key: key}, Token: token}
+	grant.MoveTo(p)
 	return p, nil
 }

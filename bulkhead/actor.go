@@ -6,8 +6,8 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
+	"github.com/permitgate/permitgate/internal/clock"
 	"github.com/permitgate/permitgate/internal/sched"
 )
 
@@ -41,7 +41,6 @@ type actor struct {
 	// promised counts the messages announced, less those that the actor has
 	// written off. Its goroutine runs while that is positive.
 	promised   atomic.Int64
-	between    between
 	spareCalls sync.Pool
 	_          [cacheLine]byte
 
@@ -52,13 +51,13 @@ type actor struct {
 	releases   int64 // handled, and not yet published
 	totalOpen  bool
 	spareDesks sync.Pool
-	alarm      alarm
+	alarm      clock.Alarm
 }
 
 func newActor(b *Bulkhead, l limits) *actor {
 	return &actor{
 		bulkhead: b, inbox: make(chan message, inboxSize), books: newBooks(b.config, l),
-		totalOpen: b.total != nil, alarm: alarm{origin: time.Now()},
+		totalOpen: b.total != nil,
 	}
 }
 
@@ -83,7 +82,7 @@ func (a *actor) run() {
 		a.expire() // after the messages, so that a grant beats the max wait
 		a.publish()
 		a.reply()
-		a.alarm.set(a.now, a.deadlines.first())
+		a.alarm.Set(a.nextDue())
 		if a.waiters > 0 || len(a.drains) > 0 {
 			continue
 		}
@@ -100,11 +99,9 @@ func (a *actor) run() {
 func (a *actor) handleMessages() (handled int64) {
 	m, ok := a.receive()
 	if a.totalOpen {
-		a.total.Held = a.bulkhead.total.seal()
+		a.total.Load(a.bulkhead.total.seal())
 	}
-	if a.config.key.MaxWait > 0 || a.config.total.MaxWait > 0 {
-		a.now = a.alarm.now()
-	}
+	a.advance()
 	if !ok {
 		return 0
 	}
@@ -119,13 +116,14 @@ func (a *actor) handleMessages() (handled int64) {
 
 func (a *actor) receive() (m message, ok bool) {
 	sched.Step("await work")
-	if len(a.inbox) > 0 || a.alarm.rings() == nil {
+	if len(a.inbox) > 0 || a.alarm.Rings() == nil {
 		return <-a.inbox, true
 	}
 	select {
 	case m = <-a.inbox:
 		return m, true
-	case <-a.alarm.rings():
+	case <-a.alarm.Rings():
+		a.alarm.Rang()
 		return m, false
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/internal/clock"
 	"github.com/permitgate/permitgate/internal/ledger"
 	"github.com/permitgate/permitgate/internal/observe"
 	"github.com/permitgate/permitgate/internal/refusal"
@@ -13,14 +14,13 @@ import (
 
 // A request is what an acquire or a try asks of its key.
 type request struct {
-	weight     int64
-	priority   int8
-	mayWait    bool
-	viaLimiter bool
+	weight   int64
+	priority int8
+	mayWait  bool
 }
 
 func (r request) observed(key string) observe.Call {
-	return observe.Call{Weight: r.weight, Key: key, Priority: r.priority, HideKey: !r.viaLimiter}
+	return observe.Call{Weight: r.weight, Key: key, Priority: r.priority}
 }
 
 // admit returns the partition in which the request now holds its units, and the
@@ -29,18 +29,26 @@ func (b *Bulkhead) admit(ctx context.Context, key string, r request) (p *partiti
 	var wait time.Duration
 	p, admitted, err := b.tryAlone(ctx, key, r, false)
 	if err == nil && !admitted {
-		began := b.watcher.Now()
+		began := b.now()
 		err = b.actor().acquire(ctx, p, r)
-		wait = b.watcher.Now() - began
+		wait = b.now() - began
 	}
 	switch {
 	case b.watcher == nil:
 	case err != nil:
 		b.watcher.Refused(r.observed(key), wait, err)
 	default:
-		token = b.watcher.Admitted(r.observed(key), wait, func() { p.give(r.weight) })
+		token = b.watcher.Admitted(r.observed(key), wait, func() { p.Give(r.weight) })
 	}
 	return p, token, err
+}
+
+// now reads the clock only if somebody wants to know how long callers wait.
+func (b *Bulkhead) now() time.Duration {
+	if b.watcher == nil {
+		return 0
+	}
+	return clock.Now()
 }
 
 // tryAlone admits or refuses a request without the actor. If it can do neither,
@@ -131,7 +139,7 @@ func (b *Bulkhead) refuse(p *partition, r request) (upToDate bool, err error) {
 func (r request) judge(key, total *ledger.Tally) error {
 	admitted, err := key.Judge(r.weight, r.priority, r.mayWait)
 	if err != nil {
-		return r.atKey(err)
+		return atKey(err)
 	}
 	if total != nil && (admitted || total.Capacity == 0) {
 		_, err = total.Judge(r.weight, r.priority, r.mayWait)
@@ -139,13 +147,13 @@ func (r request) judge(key, total *ledger.Tally) error {
 	return err
 }
 
-// give returns a permit's units to both stages.
+// Give returns a permit's units to both stages.
 //
 // It does not wait for the actor. Whatever the caller does next goes behind this
 // message, so nobody can tell. And a caller that acquires again is back in the
 // queue before most other releases: if it slept here, all whose holds ended
 // together would release first, and its key would miss a whole turn.
-func (p *partition) give(weight int64) {
+func (p *partition) Give(weight int64) {
 	b := p.bulkhead
 	p.mu.Lock()
 	if p.desk == nil && (b.total == nil || b.total.add(weight)) {
@@ -157,12 +165,4 @@ func (p *partition) give(weight int64) {
 	b.behind.Add(1)
 	p.mu.Unlock()
 	b.actor().post(message{kind: release, partition: p, weight: weight})
-}
-
-// finish is give for a permit that the watcher knows.
-func (p *partition) finish(key string, r request, token int64) {
-	p.give(r.weight)
-	if w := p.bulkhead.watcher; w != nil {
-		w.Released(r.observed(key), token)
-	}
 }

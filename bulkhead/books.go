@@ -3,27 +3,27 @@ package bulkhead
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/permitgate/permitgate"
 	"github.com/permitgate/permitgate/bulkhead/internal/fair"
+	"github.com/permitgate/permitgate/internal/clock"
 	"github.com/permitgate/permitgate/internal/ledger"
 )
 
 type waiter = ledger.Waiter[*call]
 
 // books take calls through the two stages. The ledgers have all the rules of
-// each stage. Like them, the books have no goroutine, lock or clock, and after
+// each stage. Like them, the books have no goroutine, lock or timer, and after
 // each of their steps no waiter could be granted.
 type books struct {
-	config    *config
-	limits    limits
-	total     *ledger.Ledger[*call] // nil without WithTotal
-	shares    *shares               // nil without WithFairShare
-	now       time.Duration
-	deadlines deadlines
-	arrivals  uint64
-	waiters   int // acquires that are undecided
+	config     *config
+	limits     limits
+	total      *ledger.Ledger[*call] // nil without WithTotal
+	shares     *shares               // nil without WithFairShare
+	maxWaits   deadlines             // of calls
+	gatherings deadlines             // of desks
+	arrivals   uint64
+	waiters    int // acquires that are undecided
 
 	// These are empty between steps.
 	moving   []*call // have their partition's units, and have yet to ask the total
@@ -31,7 +31,6 @@ type books struct {
 
 	// The actor empties these.
 	touched []*desk
-	reached []*call // came to the total's queue
 	decided []*call
 }
 
@@ -43,6 +42,7 @@ type desk struct {
 	admitted  int64 // the units of Held that are past the total
 	share     int64
 	claim     fair.Key[call]
+	gathering deadline // when its ledger is next due
 
 	published ledger.Tally // under the partition's lock
 	messages  int32        // handled, and not yet published
@@ -59,16 +59,21 @@ func newBooks(c *config, l limits) books {
 		chooser = b.shares
 	}
 	if c.hasTotal() {
-		b.total = new(ledger.New(c.total, chooser))
+		b.total = new(ledger.New(c.total, chooser, clock.Now))
 	}
 	return b
 }
 
-func (b *books) newDesk() *desk { return &desk{Ledger: ledger.New[*call](b.config.key, nil)} }
+func (b *books) newDesk() *desk {
+	d := &desk{Ledger: ledger.New[*call](b.config.Rules, nil, clock.Now)}
+	d.gathering.desk = d
+	return d
+}
 
 // open starts a desk on a partition for which nobody waits.
 func (b *books) open(d *desk, p *partition) {
-	d.partition, d.Books, d.admitted, d.share = p, p.books(&b.limits), p.held, p.terms.share
+	d.partition, d.admitted, d.share = p, p.held, p.terms.share
+	d.Load(p.books(&b.limits))
 	b.shares.update(d)
 }
 
@@ -84,19 +89,48 @@ func (b *books) arrive(c *call, d *desk) {
 	if b.total != nil {
 		total = new(b.total.Tally())
 	}
-	if err := c.asked.judge(new(d.Tally()), total); err != nil {
+	key := d.Tally()
+	err := c.asked.judge(&key, total)
+	if err == nil && b.waiters >= b.placesFor(c, d) && c.asked.needsAPlace(&key, total) {
+		err = permitgate.ErrQueueFull
+	}
+	if err != nil {
 		b.decide(c, err)
 		return
 	}
 	b.arrivals++
 	b.waiters++
 	c.desk, c.arrival = d, b.arrivals
-	c.waited = d.Acquire(&c.Waiter, c.asked.mayWait)
+	d.Acquire(&c.Waiter, c.asked.mayWait)
 	b.collect(d)
 	b.settle()
 	if c.desk != nil {
-		b.deadlines.limit(c, b.now, b.config.key.MaxWait)
+		b.limitWait(c, b.config.MaxWait)
 	}
+}
+
+// placesFor returns how many may wait, over all keys, if c is to join them. Some places
+// are kept back, or a few noisy keys could get every quiet one refused.
+func (b *books) placesFor(c *call, d *desk) int {
+	places := b.config.maxWaiters
+	if d.hasWaiters() && c.Priority <= 0 {
+		places -= places / 5
+	}
+	return places
+}
+
+// needsAPlace reports whether a newcomer that judge has not refused would add to the
+// waiters: it would wait, and put nobody out.
+func (r request) needsAPlace(key, total *ledger.Tally) bool {
+	for _, stage := range [...]*ledger.Tally{key, total} {
+		if stage == nil {
+			break
+		}
+		if admitted, _ := stage.Judge(r.weight, r.priority, r.mayWait); !admitted {
+			return stage.Pending < stage.QueueCapacity
+		}
+	}
+	return false
 }
 
 // release returns units to both stages. Those whom the partition then lets through
@@ -110,7 +144,7 @@ func (b *books) release(d *desk, units int64) {
 		return
 	}
 	b.shares.update(d)
-	b.total.Held -= units
+	b.total.TakeBack(units)
 	b.queueMoving()
 	b.total.Serve()
 	b.settle()
@@ -139,24 +173,18 @@ func (b *books) leave(c *call, err error) {
 	b.settle()
 }
 
-func (b *books) expire() {
-	for b.deadlines.first() <= b.now {
-		b.leave(b.deadlines[0], permitgate.ErrWaitTimeout)
-	}
-}
-
 // failAll ends every wait with err, and grants nothing on the way.
 func (b *books) failAll(desks []*desk, err error) {
 	for _, d := range desks {
-		_ = d.Reset(err, -1) // fails only if it is closed, and so has no waiters
+		d.Reset(err, -1)
 		for _, w := range d.Decided {
 			b.decide(w.Call, err) // no fault of the key's
 		}
 		d.Decided = emptied(d.Decided)
-		b.touch(d)
+		b.collect(d)
 	}
 	if b.total != nil {
-		_ = b.total.Reset(err, -1)
+		b.total.Reset(err, -1)
 	}
 	b.settle()
 }
@@ -171,13 +199,11 @@ func (b *books) resize(desks []*desk) {
 			d.share = d.partition.terms.share
 			b.shares.update(d)
 		}
-		_ = b.total.Resize(b.limits.total) // fails only if it is closed
+		b.total.Resize(b.limits.total)
 		b.collectTotal()
 	}
 	for _, d := range desks {
-		next := d.partition.books(&b.limits)
-		d.MaxWeight = next.MaxWeight
-		_ = d.Resize(next.Capacity)
+		d.SetLimits(d.partition.books(&b.limits).Limits)
 		b.collect(d)
 	}
 	b.settle()
@@ -199,11 +225,7 @@ func (b *books) settle() {
 		b.sortMoving()
 		for _, c := range b.moving {
 			b.reach(c)
-			if b.shares != nil {
-				b.shares.acquire(b.total, c)
-			} else {
-				b.total.Acquire(&c.Waiter, c.asked.mayWait)
-			}
+			b.total.Acquire(&c.Waiter, c.asked.mayWait)
 		}
 		b.moving = emptied(b.moving)
 	}
@@ -217,17 +239,18 @@ func (b *books) sortMoving() {
 }
 
 func (b *books) reach(c *call) {
-	c.atTotal, b.reached = true, append(b.reached, c)
-	b.deadlines.limit(c, b.now, b.config.total.MaxWait)
+	c.atTotal = true
+	b.limitWait(c, b.config.totalMaxWait)
 }
 
 // collect takes up what a partition has decided.
 func (b *books) collect(d *desk) {
 	b.touch(d)
+	b.gatherings.set(&d.gathering, d.Due())
 	for _, w := range d.Decided {
 		switch c := w.Call; {
 		case w.Err != nil:
-			b.decide(c, c.asked.atKey(w.Err))
+			b.decide(c, atKey(w.Err))
 		case b.total != nil:
 			b.moving = append(b.moving, c)
 		default:
@@ -244,7 +267,7 @@ func (b *books) collectTotal() {
 		d := w.Call.desk
 		b.touch(d)
 		if w.Err != nil {
-			d.Held -= w.Weight
+			d.TakeBack(w.Weight)
 			b.unserved = append(b.unserved, d)
 		} else if b.shares == nil { // or they have counted it already
 			d.admitted += w.Weight
@@ -257,7 +280,7 @@ func (b *books) collectTotal() {
 func (b *books) decide(c *call, err error) {
 	if c.desk != nil {
 		b.waiters--
-		b.deadlines.forget(c)
+		b.maxWaits.set(&c.maxWait, clock.Never)
 	}
 	c.Err, c.desk, b.decided = err, nil, append(b.decided, c)
 }

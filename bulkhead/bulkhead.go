@@ -113,8 +113,8 @@ func NewKeyed(capacity int64, opts ...Option) (*Bulkhead, error) {
 }
 
 func newBulkhead(c *config) *Bulkhead {
-	b := &Bulkhead{config: c, watcher: c.key.Watcher}
-	start := limits{capacity: c.key.Capacity, total: c.total.Capacity}
+	b := &Bulkhead{config: c, watcher: c.Watcher}
+	start := limits{capacity: c.Capacity, total: c.total.Capacity}
 	b.limits.Store(&start)
 	b.actor = sync.OnceValue(func() *actor { return newActor(b, start) })
 	if c.hasTotal() {

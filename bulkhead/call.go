@@ -2,8 +2,6 @@ package bulkhead
 
 import (
 	"context"
-	"sync/atomic"
-	"time"
 
 	"github.com/permitgate/permitgate/bulkhead/internal/fair"
 	"github.com/permitgate/permitgate/internal/ledger"
@@ -16,33 +14,23 @@ type call struct {
 	ledger.Waiter[*call] // Err is the decision
 
 	asked   request
-	wake    chan news // has room for both kinds, so the actor never blocks
-	posture atomic.Int32
+	decided chan struct{} // has room for the one signal, so the actor never blocks
 
 	// The rest is the actor's.
-	dueAt   int32 // its place among the deadlines, from 1; 0 for none
-	due     time.Duration
+	maxWait deadline
 	desk    *desk // of an acquire, until it is decided
 	arrival uint64
-	waited  bool // for its partition
 	atTotal bool
 	place   fair.Place[call]
 }
 
-type news uint8
-
-const (
-	decided news = iota
-	moved        // from its partition's queue to the total's; see between.go
-	contextEnded
-)
-
 func (a *actor) newCall(r request) *call {
 	c, ok := a.spareCalls.Get().(*call)
 	if !ok {
-		c = &call{wake: make(chan news, 2)}
+		c = &call{decided: make(chan struct{}, 1)}
 	}
-	*c = call{Waiter: ledger.Waiter[*call]{Call: c, Weight: r.weight, Priority: r.priority}, asked: r, wake: c.wake}
+	*c = call{Waiter: ledger.Waiter[*call]{Call: c, Weight: r.weight, Priority: r.priority}, asked: r, decided: c.decided}
+	c.maxWait.call = c
 	return c
 }
 
@@ -54,7 +42,7 @@ func (a *actor) acquire(ctx context.Context, p *partition, r request) error {
 	sched.Step("check context")
 	if ended := ctx.Err(); ended != nil {
 		if err == nil {
-			p.give(r.weight)
+			p.Give(r.weight)
 		}
 		return ended
 	}
@@ -71,14 +59,7 @@ func (a *actor) ask(f func(*actor) error) error {
 // await returns the call's decision. A caller that gives up says so, and still
 // takes the decision: that it has left, or whatever was decided first.
 func (a *actor) await(ctx context.Context, c *call) error {
-	done := ctx.Done()
-	a.between.fallAsleep(c)
-	n := c.sleep(done)
-	if n == moved && ctx.Err() == nil {
-		a.between.fallAsleep(c)
-		n = c.sleep(done)
-	}
-	if n == decided {
+	if c.sleep(ctx.Done()) {
 		err := c.Err
 		a.spareCalls.Put(c)
 		return err
@@ -86,26 +67,25 @@ func (a *actor) await(ctx context.Context, c *call) error {
 	// This call is not reused: its abort may outlive it, and would then throw out
 	// the next caller.
 	a.post(message{kind: abort, call: c})
-	for n != decided {
-		n = c.sleep(nil)
-	}
+	c.sleep(nil)
 	return c.Err
 }
 
-func (c *call) sleep(done <-chan struct{}) news {
-	sched.Step("await news")
-	if done == nil || len(c.wake) > 0 {
-		return <-c.wake
+func (c *call) sleep(done <-chan struct{}) (decided bool) {
+	sched.Step("await decision")
+	if done == nil || len(c.decided) > 0 {
+		<-c.decided
+		return true
 	}
 	select {
-	case n := <-c.wake:
-		return n
+	case <-c.decided:
+		return true
 	case <-done:
-		return contextEnded
+		return false
 	}
 }
 
-func (c *call) tell(n news) {
+func (c *call) wake() {
 	sched.Step("wake")
-	c.wake <- n
+	c.decided <- struct{}{}
 }

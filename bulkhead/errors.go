@@ -9,7 +9,7 @@ import (
 // allows. It matches [permitgate.ErrOverloaded].
 var ErrTooManyKeys = refusal.ErrTooManyKeys
 
-// A keyLimitError is a partition's refusal for load, as [Bulkhead.Enter] returns it.
+// A keyLimitError is a partition's refusal for load, as callers get it.
 type keyLimitError struct{ cause error }
 
 func (e *keyLimitError) Error() string        { return e.cause.Error() + ", at the key's own limit" }
@@ -22,9 +22,9 @@ var keyLimitErrors = [...]keyLimitError{
 }
 
 // atKey returns what the caller gets for an error from its own partition.
-func (r request) atKey(err error) error {
+func atKey(err error) error {
 	for i := range keyLimitErrors {
-		if r.viaLimiter && err == keyLimitErrors[i].cause {
+		if err == keyLimitErrors[i].cause {
 			return &keyLimitErrors[i]
 		}
 	}

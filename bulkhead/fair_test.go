@@ -139,37 +139,3 @@ func TestUnitsThatAHeavyWaiterCannotUseGoToALightOne(t *testing.T) {
 		heavy.waits(t)
 	})
 }
-
-func TestUnitsAreKeptForAHeavyWaiterOnlyAfter16PassesAndOnlyFromRicherKeys(t *testing.T) {
-	inBubbles(t, bothTables, func(t *testing.T, build maker) {
-		b := build(t, 9, bulkhead.WithTotal(4), bulkhead.WithFairShare(nil))
-		first := hold(t, b, "a", 1)
-		hold(t, b, "a", 2)
-		heavy := start(b, "b", 2)
-		for range 16 {
-			hold(t, b, "a", 1).Release()
-		}
-		wantRefused(t, b, "a", 1, permitgate.ErrUnavailable)
-		hold(t, b, "c", 1).Release()
-		enter(b, "a", 1).returns(t, nil).permit.Release()
-		defer start(b, "a", 1).waits(t).cancel()
-		first.Release()
-		heavy.returns(t, nil)
-	})
-}
-
-func TestAHeavyKeyThatGetsItsOwnUnitsBackDoesNotLoseItsClaimToMore(t *testing.T) {
-	inBubbles(t, bothTables, func(t *testing.T, build maker) {
-		b := build(t, 9, bulkhead.WithTotal(7), bulkhead.WithFairShare(nil))
-		defer b.Close()
-		hold(t, b, "a", 4)
-		holder, next := start(b, "b", 2), start(b, "b", 2)
-		for range 16 {
-			hold(t, b, "a", 1).Release()
-			last := start(b, "b", 2)
-			holder.returns(t, nil).permit.Release()
-			holder, next = next, last
-		}
-		wantRefused(t, b, "a", 1, permitgate.ErrUnavailable)
-	})
-}

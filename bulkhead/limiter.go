@@ -5,31 +5,35 @@ import (
 	"context"
 
 	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/internal/observe"
 	"github.com/permitgate/permitgate/internal/refusal"
 )
 
 // Enter makes a bulkhead a [permitgate.Limiter]. It is [Bulkhead.AcquireN] at
 // the request's priority, which counts in the partition and in the total.
-//
-// If the request is refused for load, times out or is shed at its key's own
-// limit, the error also matches [permitgate.ErrKeyLimit], whatever the state of
-// the total. An error from the total does not.
 func (b *Bulkhead) Enter(ctx context.Context, r permitgate.Request) (permitgate.Grant, error) {
 	part, token, err := b.admit(ctx, r.Key, requestOf(r))
 	if err != nil {
 		return permitgate.Grant{}, err
 	}
+	r.Weight = cmp.Or(r.Weight, 1)
 	return permitgate.Grant{Owner: part, Request: r, Token: token}, nil
 }
 
 func requestOf(r permitgate.Request) request {
-	return request{weight: cmp.Or(r.Weight, 1), priority: int8(r.Priority), mayWait: true, viaLimiter: true}
+	return request{weight: cmp.Or(r.Weight, 1), priority: int8(r.Priority), mayWait: true}
 }
 
 // Finish makes a partition the [permitgate.Owner] of its grants.
 func (p *partition) Finish(r permitgate.Request, token int64, _ error) {
-	p.finish(r.Key, requestOf(r), token)
+	p.Give(r.Weight)
+	if w := p.Watcher(); w != nil {
+		w.Released(requestOf(r).observed(r.Key), token, r.Weight)
+	}
 }
+
+// Watcher, with Give, lets a [permitgate.Permit] return its units in parts.
+func (p *partition) Watcher() *observe.Watcher { return p.bulkhead.watcher }
 
 // Screen makes a bulkhead a [permitgate.Screener]. It asks the functions of the
 // options as [Bulkhead.Enter] does. While a release, a change or a drain is

@@ -41,8 +41,8 @@ func TestOnlyAKeysOwnLimitMatchesErrKeyLimit(t *testing.T) {
 			own.returns(t, want).blames(t, true)
 			other.returns(t, want).blames(t, false)
 
-			if err := b.Do(t.Context(), "a", nothing); err != want {
-				t.Errorf("Do returned %v, want the very value %v", err, want)
+			if err := b.Do(t.Context(), "a", nothing); err != own.err {
+				t.Errorf("Do returned %v, and Enter %v", err, own.err)
 			}
 		}
 	})

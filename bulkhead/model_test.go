@@ -24,6 +24,8 @@ func drawConfig(t *rapid.T) model.Config {
 		MaxKeys:  4 - rapid.IntRange(0, 2).Draw(t, "fewer keys"),
 		MaxWait:  waits.Draw(t, "max wait"),
 	}
+	c.Gathering = c.Key.MaxBypass == permitgate.Unbounded && rapid.Bool().Draw(t, "gathering")
+	c.MaxWaiters = rapid.SampledFrom([]int{0, 0, 5}).Draw(t, "max waiters")
 	if c.HasTotal {
 		c.Total = model.Limit{Capacity: rapid.Int64Range(1, 6).Draw(t, "total"), QueueCapacity: bounds.Draw(t, "total's queue"), MaxBypass: c.Key.MaxBypass}
 		c.FairShare, c.TotalWait = rapid.Bool().Draw(t, "fair"), waits.Draw(t, "total's max wait")
@@ -94,6 +96,19 @@ func (l *lockstep) give(t *rapid.T, id int) {
 	l.checkLevels(t) // before the actor can have come to rest
 }
 
+func (l *lockstep) shrink(t *rapid.T) {
+	id := l.pick(t, func(c model.Call) bool { return c.Outcome == model.Holding && c.Weight > 1 })
+	weight := rapid.Int64Range(1, l.state.Calls[id].Weight-1).Draw(t, "weight")
+	l.calls[id].Shrink(weight)
+	l.state = l.state.Shrink(id, weight)
+	l.checkLevels(t)
+}
+
+func (l *lockstep) sleep(d time.Duration) {
+	time.Sleep(d)
+	l.state = l.state.Advance(d)
+}
+
 func (l *lockstep) cancel(t *rapid.T) {
 	id := l.pick(t, model.Call.Waits)
 	l.cancels[id]()
@@ -104,8 +119,7 @@ func (l *lockstep) control(t *rapid.T) {
 	var err error
 	switch n := rapid.IntRange(0, 15).Draw(t, "control"); {
 	case n < 4:
-		time.Sleep(time.Second)
-		l.state = l.state.Advance(time.Second)
+		l.sleep(time.Second)
 		return
 	case n < 7 && l.state.HasTotal:
 		units := anyCapacity.Draw(t, "total")
@@ -155,6 +169,9 @@ func newLockstep(t *rapid.T, c model.Config, terms map[string]model.Terms) *lock
 	b, err := twin.New(c)
 	wantErr(t, err, nil)
 	t.Cleanup(b.Close)
+	if c.MaxWaiters > 0 {
+		b.SetMaxWaiters(c.MaxWaiters)
+	}
 	b.SetTerms(maps.Clone(terms))
 	return &lockstep{Bulkhead: b, state: model.New(c), terms: terms}
 }
@@ -162,7 +179,7 @@ func newLockstep(t *rapid.T, c model.Config, terms map[string]model.Terms) *lock
 func (l *lockstep) wander(t *rapid.T) {
 	t.Repeat(map[string]func(*rapid.T){
 		"acquire": l.acquire, "acquire again": l.acquire, "acquire more": l.acquire, "acquire most": l.acquire,
-		"release": l.release, "release more": l.release, "cancel": l.cancel, "control": l.control, "": l.check,
+		"release": l.release, "release more": l.release, "shrink": l.shrink, "cancel": l.cancel, "control": l.control, "": l.check,
 	})
 }
 
@@ -178,25 +195,54 @@ func TestTheBulkheadFollowsItsModel(t *testing.T) {
 	}
 }
 
-// Random calls seldom pass one waiter often enough for its units to be kept.
+// Random calls seldom pass a waiter often enough for units to gather for it. Here light
+// calls turn over in a crowd or one by one, with pauses as long as rests and windows.
 func TestTheBulkheadFollowsItsModelWhileUnitsGatherForAHeavyWaiter(t *testing.T) {
+	heldBack := 0
 	rapid.Check(t, func(t *rapid.T) {
 		rapid.SyncTest(t, func(t *rapid.T) {
-			six := model.Limit{Capacity: 6, QueueCapacity: 3, MaxBypass: permitgate.Unbounded}
-			l := newLockstep(t, model.Config{Key: six, Total: six, HasTotal: true, FairShare: true, MaxKeys: 4}, map[string]model.Terms{})
-			for _, r := range []model.Request{{Key: "a", Weight: 3}, {Key: "a", Weight: 1}, {Key: "b", Weight: 3}} {
-				l.ask(t, r)
-				l.check(t)
+			limit := func(capacity int64) model.Limit {
+				return model.Limit{Capacity: capacity, QueueCapacity: 8, MaxBypass: permitgate.Unbounded}
 			}
-			for range rapid.IntRange(15, 18).Draw(t, "passes") {
-				l.ask(t, model.Request{Key: "a", Weight: 1})
-				if l.check(t); l.calls[len(l.calls)-1].Holds() {
-					l.give(t, len(l.calls)-1)
+			c := model.Config{Key: limit(4), Gathering: true, MaxKeys: 4, Shedding: rapid.Bool().Draw(t, "shedding")}
+			if c.HasTotal = rapid.Bool().Draw(t, "has a total"); c.HasTotal {
+				c.Total, c.FairShare = limit(rapid.Int64Range(4, 5).Draw(t, "total")), rapid.Bool().Draw(t, "fair")
+			}
+			l := newLockstep(t, c, map[string]model.Terms{})
+			keys, crowd := rapid.SampledFrom(letters[:rapid.IntRange(1, 3).Draw(t, "keys")]), rapid.SampledFrom([]int{2, 7}).Draw(t, "light calls")
+			live := func(weight int64) (ids []int) {
+				for id, c := range l.state.Calls {
+					if c.Weight == weight && (c.Waits() || c.Outcome == model.Holding) {
+						ids = append(ids, id)
+					}
 				}
+				return ids
+			}
+			for turn := range 50 {
+				for weight, calls := range [...]int{1: crowd, 4: 2} {
+					for range calls - len(live(int64(weight))) {
+						l.ask(t, model.Request{Key: keys.Draw(t, "key"), Weight: int64(weight)})
+						synctest.Wait()
+					}
+				}
+				if l.check(t); l.state.HoldsBack() {
+					heldBack++
+				}
+				holders := slices.DeleteFunc(slices.Concat(live(4), live(1)), func(id int) bool { return !l.calls[id].Holds() })
+				if len(holders) > 0 {
+					l.give(t, holders[rapid.IntRange(0, min(1, len(holders)-1)).Draw(t, "holder")])
+				}
+				if turn > 15 {
+					l.sleep(rapid.SampledFrom([]time.Duration{0, 0, 1, 15}).Draw(t, "pause") * time.Millisecond)
+				}
+				synctest.Wait()
 			}
 			l.wander(t)
 		})
 	})
+	if heldBack == 0 {
+		t.Error("no units ever gathered")
+	}
 }
 
 // Nor do they keep a queue standing until it sheds.

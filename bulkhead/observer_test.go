@@ -49,13 +49,13 @@ func TestEachCallIsOneEventOverBothStages(t *testing.T) {
 		wantRefused(t, b, "c", 1, permitgate.ErrClosed)
 
 		want := []any{
-			permitgate.AdmitEvent{Weight: 1},
-			permitgate.AdmitEvent{Weight: 2},
-			permitgate.RefuseEvent{Weight: 1, Err: permitgate.ErrUnavailable},
-			permitgate.ReleaseEvent{Weight: 1, Hold: time.Second},
-			permitgate.ReleaseEvent{Weight: 2, Hold: 3 * time.Second},
-			permitgate.AdmitEvent{Weight: 2, Wait: 3 * time.Second},
-			permitgate.RefuseEvent{Weight: 1, Err: permitgate.ErrClosed},
+			permitgate.AdmitEvent{Weight: 1, Key: "a"},
+			permitgate.AdmitEvent{Weight: 2, Key: "b"},
+			permitgate.RefuseEvent{Weight: 1, Key: "c", Err: permitgate.ErrUnavailable},
+			permitgate.ReleaseEvent{Weight: 1, Key: "a", Hold: time.Second},
+			permitgate.ReleaseEvent{Weight: 2, Key: "b", Hold: 3 * time.Second},
+			permitgate.AdmitEvent{Weight: 2, Key: "a", Wait: 3 * time.Second},
+			permitgate.RefuseEvent{Weight: 1, Key: "c", Err: permitgate.ErrClosed},
 		}
 		for _, r := range []*recorder{&first, &second} {
 			if got := sorted(r.events); !slices.Equal(got, sorted(want)) { // a release races the admission that it allows

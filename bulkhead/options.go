@@ -4,13 +4,19 @@ import (
 	"time"
 
 	"github.com/permitgate/permitgate"
-	"github.com/permitgate/permitgate/internal/engine"
+	"github.com/permitgate/permitgate/internal/ledger"
 	"github.com/permitgate/permitgate/internal/setting"
 )
 
 const (
 	defaultQueueCapacity = 100
 	defaultMaxKeys       = 100_000
+
+	// A bulkhead has places for this many waiters over all its keys, which take some
+	// tens of megabytes with their goroutines. A user who asks for longer queues gets
+	// room for fullQueues of those.
+	leastMaxWaiters = 10_000
+	fullQueues      = 100
 )
 
 // An Option configures a bulkhead in [New] or [NewKeyed]. If one is given twice
@@ -18,8 +24,10 @@ const (
 type Option func(*config) error
 
 type config struct {
-	key   engine.Config // of each partition; its MaxWait and Watcher cover the whole call
-	total engine.Config
+	setting.Gate // of each partition; its MaxWait and Watcher cover the whole call
+	total        ledger.Rules
+	totalMaxWait time.Duration // 0 for no limit
+	maxWaiters   int           // over both stages and all keys
 
 	// These are zero unless their option was given.
 	partitions          int // the most keys, until the constructor fills it in
@@ -32,7 +40,8 @@ type config struct {
 func (c *config) hasTotal() bool { return c.total.Capacity != 0 }
 
 func newConfig(capacity int64, opts []Option) (*config, error) {
-	c := &config{key: engine.Config{Capacity: capacity, QueueCapacity: defaultQueueCapacity, MaxBypass: permitgate.Unbounded}}
+	c := &config{Gate: setting.Defaults(capacity)}
+	c.QueueCapacity = defaultQueueCapacity
 	if err := setting.Apply(c, opts); err != nil {
 		return nil, err
 	}
@@ -42,21 +51,19 @@ func newConfig(capacity int64, opts []Option) (*config, error) {
 		return nil, needsTotal("WithFairShare")
 	case c.totalQueueGiven:
 		return nil, needsTotal("WithTotalQueueCapacity")
-	case c.total.MaxWait != 0:
+	case c.totalMaxWait != 0:
 		return nil, needsTotal("WithTotalMaxWait")
 	}
-	c.total.MaxBypass, c.total.Shedding = c.key.MaxBypass, c.key.Shedding
-	if !c.totalQueueGiven && (c.key.QueueCapacity > 0 || c.total.MaxWait > 0) {
+	c.total.MaxBypass, c.total.Gathers, c.total.Shedding = c.MaxBypass, c.Gathers, c.Shedding
+	places := plus(max(leastMaxWaiters, times(int64(c.QueueCapacity), fullQueues)), int64(c.total.QueueCapacity))
+	c.maxWaiters = int(min(places, permitgate.Unbounded))
+	if !c.totalQueueGiven && (c.QueueCapacity > 0 || c.totalMaxWait > 0) {
 		c.total.QueueCapacity = permitgate.Unbounded
 	}
 	return c, setting.AtLeast("capacity", capacity, 1)
 }
 
 func needsTotal(name string) error { return setting.Invalid("%s needs WithTotal", name) }
-
-func fromGate(opt permitgate.Option) Option {
-	return func(c *config) error { return engine.Read(&c.key, []permitgate.Option{opt}) }
-}
 
 // WithCapacityOf gives the keys of a [NewKeyed] bulkhead capacities of their
 // own. An answer of 0 means the default.
@@ -79,7 +86,7 @@ func WithCapacityOf(capacityOf func(key string) int64) Option {
 // WithTotal adds a limit of at least 1 over all partitions together. A call
 // takes its partition's units first and keeps them while it waits for the
 // total's, so a key never has more than its capacity in the shared queue. By
-// default that queue has no other limit, so set a max wait too.
+// default only the bound on all waiters limits that queue: see [WithQueueCapacity].
 func WithTotal(units int64) Option {
 	return func(c *config) error {
 		c.total.Capacity = units
@@ -93,9 +100,8 @@ func WithTotal(units int64) Option {
 // revoked, and what one key does not ask for goes to the others. Whatever the
 // shares, each waiting key gets one unit before any gets a second.
 //
-// Lighter callers pass a waiter that does not fit. But keys that already hold as
-// much for their share as the waiter's would may do so only 16 times until the
-// queue is next empty, or a key of heavy calls could never reach its share.
+// Lighter callers pass a waiter that does not fit, and units gather for it as they
+// do on a [permitgate.Gate].
 //
 // A nil shareOf makes the shares equal, and is the only one that [New] takes.
 // Otherwise it is asked as the function of [WithCapacityOf] is, and 0 means 1.
@@ -112,7 +118,7 @@ func WithFairShare(shareOf func(key string) int64) Option {
 // then refused at once, and the others wait a little.
 func WithTotalMaxWait(d time.Duration) Option {
 	return func(c *config) error {
-		c.total.MaxWait = d
+		c.totalMaxWait = d
 		return setting.Positive("WithTotalMaxWait", d)
 	}
 }
@@ -131,33 +137,40 @@ func WithTotalQueueCapacity(waiters int) Option {
 // get [permitgate.ErrQueueFull]. The default is 100, and [permitgate.Unbounded]
 // lifts the limit. With 0 nobody waits for the total either, unless it has
 // [WithTotalMaxWait] or [WithTotalQueueCapacity].
-func WithQueueCapacity(waiters int) Option { return fromGate(permitgate.WithQueueCapacity(waiters)) }
+//
+// Over all keys and both stages, 10,000 callers may wait, or 100 times this bound if
+// that is more, and as many again as [WithTotalQueueCapacity] gives. The last fifth of
+// those places is kept for keys with nobody waiting, and for priorities above normal.
+func WithQueueCapacity(waiters int) Option {
+	return setting.Shared[config](permitgate.WithQueueCapacity(waiters))
+}
 
 // WithMaxBypass is [permitgate.WithMaxBypass] for each partition and for the
-// total. Without it, light callers can starve a heavy waiter.
-func WithMaxBypass(times int) Option { return fromGate(permitgate.WithMaxBypass(times)) }
+// total.
+func WithMaxBypass(times int) Option { return setting.Shared[config](permitgate.WithMaxBypass(times)) }
 
 // WithMaxWait ends a call with [permitgate.ErrWaitTimeout] once it has waited
 // for d, for its partition and the total together. A grant beats the timeout.
 // By default only the context ends a wait; d must be positive.
-func WithMaxWait(d time.Duration) Option { return fromGate(permitgate.WithMaxWait(d)) }
+func WithMaxWait(d time.Duration) Option { return setting.Shared[config](permitgate.WithMaxWait(d)) }
 
 // WithShedding is [permitgate.WithShedding] for each partition and for the
 // total, each by its own queue. Fair shares still decide which key is next.
-func WithShedding() Option { return fromGate(permitgate.WithShedding()) }
+func WithShedding() Option { return setting.Shared[config](permitgate.WithShedding()) }
 
 // WithObserver adds an observer, under the rules of [permitgate.Observer]. Each
 // acquire or try is one event, whose wait covers the partition and the total.
-// Only the events of calls made through [permitgate.Limiter] name the key.
 // Several observers are called in the order given.
-func WithObserver(o permitgate.Observer) Option { return fromGate(permitgate.WithObserver(o)) }
+func WithObserver(o permitgate.Observer) Option {
+	return setting.Shared[config](permitgate.WithObserver(o))
+}
 
 // WithTracking is [permitgate.WithTracking]. See [Bulkhead.Holders].
-func WithTracking() Option { return fromGate(permitgate.WithTracking()) }
+func WithTracking() Option { return setting.Shared[config](permitgate.WithTracking()) }
 
 // WithLongHold is [permitgate.WithLongHold].
 func WithLongHold(d time.Duration, report func(permitgate.Holder)) Option {
-	return fromGate(permitgate.WithLongHold(d, report))
+	return setting.Shared[config](permitgate.WithLongHold(d, report))
 }
 
 // WithMaxKeys limits how many keys of a [NewKeyed] bulkhead may be held or

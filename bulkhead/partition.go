@@ -76,8 +76,8 @@ func (l *limits) capacityFor(t terms) int64 {
 func (p *partition) books(l *limits) ledger.Books {
 	capacity := l.capacityFor(p.terms)
 	return ledger.Books{
-		Capacity: capacity, Held: p.held, MaxWeight: min(capacity, l.total),
-		QueueCapacity: p.bulkhead.config.key.QueueCapacity, Closed: l.closed,
+		Limits: ledger.Limits{Capacity: capacity, MaxWeight: min(capacity, l.total)}, Held: p.held,
+		QueueCapacity: p.bulkhead.config.QueueCapacity, Closed: l.closed,
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -77,7 +78,7 @@ func (c *caller) outcome() string {
 	if !c.done.Load() {
 		return "waiting"
 	}
-	return fmt.Sprint(c.err)
+	return strings.TrimSuffix(fmt.Sprint(c.err), ", at the key's own limit") // which a gate does not say
 }
 
 // actions weights the steps of a run, so that queues build up between resets.

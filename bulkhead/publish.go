@@ -70,16 +70,10 @@ func (a *actor) publishDesk(d *desk) {
 
 // reply follows publish, or a caller could go on to see the state before its own call.
 func (a *actor) reply() {
-	for _, c := range a.reached {
-		if c.desk != nil {
-			a.between.reach(c)
-		}
-	}
 	for _, c := range a.decided {
-		a.between.fallAsleep(c)
-		c.tell(decided)
+		c.wake()
 	}
-	a.reached, a.decided = emptied(a.reached), emptied(a.decided)
+	a.decided = emptied(a.decided)
 }
 
 // emptied returns a buffer for reuse, unless a crowd has made it large.

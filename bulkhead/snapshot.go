@@ -42,15 +42,12 @@ type PartitionSnapshot struct {
 // their number.
 func (b *Bulkhead) Snapshot() Snapshot {
 	l := b.Levels()
-	if b.total != nil && l.Pending > 0 {
-		l.Pending = max(0, l.Pending-int(b.actor().between.callers.Load()))
-	}
 	return Snapshot{l.Capacity, l.Active, l.Pending, l.Partitions, b.currentLimits().closed}
 }
 
 // Levels makes a bulkhead a [permitgate.Leveler], with the figures of
 // [Bulkhead.Snapshot]. QueueCapacity is the most callers that can wait at once,
-// over both stages and as many keys as may be in use.
+// over both stages and all keys.
 func (b *Bulkhead) Levels() (sum permitgate.Levels) {
 	var excess int64 // units held above a capacity
 	b.eachInUse(func(_ *partition, t *ledger.Tally) {
@@ -65,7 +62,7 @@ func (b *Bulkhead) Levels() (sum permitgate.Levels) {
 	unused := max(0, b.config.partitions-sum.Partitions)
 	sum.Capacity = plus(sum.Capacity, times(b.currentLimits().capacity, unused))
 	sum.Active = min(sum.Active, plus(sum.Capacity, excess))
-	places := times(int64(b.config.key.QueueCapacity), b.config.partitions)
+	places := times(int64(b.config.QueueCapacity), b.config.partitions)
 
 	if b.total != nil {
 		b.total.mu.Lock()
@@ -74,7 +71,7 @@ func (b *Bulkhead) Levels() (sum permitgate.Levels) {
 		places = plus(places, min(int64(t.QueueCapacity), sum.Capacity))
 		sum.Capacity, sum.Active, sum.Pending = min(sum.Capacity, t.Capacity), t.Held, sum.Pending+t.Pending
 	}
-	sum.QueueCapacity = int(min(places, permitgate.Unbounded))
+	sum.QueueCapacity = int(min(places, int64(b.config.maxWaiters)))
 	return sum
 }
 

@@ -164,7 +164,7 @@ func TestResetAndCloseReachACallerBetweenTheStages(t *testing.T) {
 			first.Release()
 			admitted.inDone.Store(true)
 			withoutWaiting := launch(admitted, acquiring(b, "c", 1))
-			wantLoad(t, b, 1, 0) // both have their partitions, and are in no queue
+			wantLoad(t, b, 1, 2) // both have their partitions, and wait for the total, though neither is asleep
 
 			interrupt(b)
 			close(granted.resume)

@@ -3,7 +3,6 @@ package bulkhead
 import (
 	"go.uber.org/atomic"
 
-	"github.com/permitgate/permitgate/internal/engine"
 	"github.com/permitgate/permitgate/internal/ledger"
 	"github.com/permitgate/permitgate/internal/sched"
 )
@@ -23,8 +22,8 @@ type total struct {
 	published ledger.Tally // under mu; its Held counts only while free is sealed
 }
 
-func newTotal(c engine.Config) *total {
-	t := &total{published: ledger.Tally{Books: ledger.Books{Capacity: c.Capacity, QueueCapacity: c.QueueCapacity}}}
+func newTotal(c ledger.Rules) *total {
+	t := &total{published: ledger.Tally{Books: ledger.Books{Limits: ledger.Limits{Capacity: c.Capacity}, QueueCapacity: c.QueueCapacity}}}
 	t.free.Store(c.Capacity)
 	return t
 }
@@ -58,14 +57,14 @@ func (t *total) tally() ledger.Tally {
 	return tally
 }
 
-// seal shuts callers out, and returns the units held.
-func (t *total) seal() (held int64) {
+// seal shuts callers out, and returns the books as they have left them.
+func (t *total) seal() ledger.Books {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if free := t.free.Swap(sealed); free != sealed {
 		t.published.Held = t.published.Capacity - free
 	}
-	return t.published.Held
+	return t.published.Books
 }
 
 // publish lets callers back in, if they can do without the actor.

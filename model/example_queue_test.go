@@ -14,7 +14,7 @@ func ExampleGate_AcquireAt() {
 	gate, _ := model.New(config)
 
 	const holder, report, checkout = 1, 2, 3
-	gate, _ = gate.Acquire(holder, 1, false)
+	gate, _ = gate.AcquireAt(0, holder, 1, false)
 	gate, _ = gate.AcquireAt(-64, report, 1, false)
 	gate, out := gate.AcquireAt(64, checkout, 1, false)
 	fmt.Println(out.Result, out.Woken)

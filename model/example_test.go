@@ -13,9 +13,9 @@ func Example() {
 	gate, _ := model.New(config)
 
 	const holder, heavy, light = 1, 2, 3
-	gate, _ = gate.Acquire(holder, 1, false)
-	gate, _ = gate.Acquire(heavy, 2, false)
-	gate, out := gate.Acquire(light, 1, false)
+	gate, _ = gate.AcquireAt(0, holder, 1, false)
+	gate, _ = gate.AcquireAt(0, heavy, 2, false)
+	gate, out := gate.AcquireAt(0, light, 1, false)
 	fmt.Println(out.Result)
 
 	gate, out = gate.Cancel(heavy)

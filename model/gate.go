@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -19,11 +20,14 @@ type Config struct {
 	MaxWait       time.Duration // 0 is none
 	MaxWeight     int64         // 0 is none
 	Shedding      bool
+	Gathering     bool // rule 21; it counts only if MaxBypass is Unbounded
+	RunsAlone     bool // rule 23
+	Loan          Loan // rule 24
 }
 
 // Defaults returns the configuration of a gate that was given no option.
 func Defaults(capacity int64) Config {
-	return Config{Capacity: capacity, InitialTokens: capacity, QueueCapacity: Unbounded, MaxBypass: Unbounded}
+	return Config{Capacity: capacity, InitialTokens: capacity, QueueCapacity: Unbounded, MaxBypass: Unbounded, Gathering: true}
 }
 
 // A Gate is the state of a gate. Make one with [New]. Copies share their
@@ -37,23 +41,32 @@ type Gate struct {
 
 // A state is the part of a gate that == can compare.
 type state struct {
-	capacity      int64
-	queueCapacity int
-	maxBypass     int
-	maxWait       time.Duration
-	maxWeight     int64
-	shedding      bool
+	capacity          int64
+	queueCapacity     int
+	maxBypass         int
+	maxWait           time.Duration
+	maxWeight         int64
+	greatestMaxWeight int64 // the configured one, if any
+	shedding          bool
+	gathers           bool
+	runsAlone         bool
+	loan              Loan
 
 	held     int64 // units that callers have
 	withheld int64 // units that the gate keeps back
+	refusing bool
+	strict   bool
 	closed   bool
 	now      time.Duration
+	waited   time.Duration // since the last refill, while anybody did
 
 	// These are zero while nobody waits.
-	first  claim // the waiter that is offered units before any other
-	passed int   // admissions that have passed it
-	rounds int64 // that have ended
-	served int64 // units admitted in this round
+	first     claim // the waiter that is offered units before any other, if there is one
+	passed    int   // admissions that have passed it
+	rounds    int64 // that have ended
+	served    int64 // units admitted in this round
+	lent      int64 // units beyond the capacity
+	gathering gathering
 }
 
 // A claim is an acquire or a try.
@@ -76,20 +89,24 @@ func New(c Config) (Gate, Result) {
 		return Gate{}, InvalidConfig
 	}
 	return Gate{state: state{
-		capacity:      c.Capacity,
-		queueCapacity: c.QueueCapacity,
-		maxBypass:     c.MaxBypass,
-		maxWait:       c.MaxWait,
-		maxWeight:     c.MaxWeight,
-		shedding:      c.Shedding,
-		withheld:      c.Capacity - min(c.InitialTokens, c.Capacity),
+		capacity:          c.Capacity,
+		queueCapacity:     c.QueueCapacity,
+		maxBypass:         c.MaxBypass,
+		maxWait:           c.MaxWait,
+		maxWeight:         c.MaxWeight,
+		greatestMaxWeight: cmp.Or(c.MaxWeight, math.MaxInt64),
+		shedding:          c.Shedding,
+		gathers:           c.Gathering && c.MaxBypass == Unbounded,
+		runsAlone:         c.RunsAlone,
+		loan:              c.Loan,
+		withheld:          c.Capacity - min(c.InitialTokens, c.Capacity),
 	}}, OK
 }
 
 // Snapshot returns what the gate shows (rules 1 and 2).
 func (g Gate) Snapshot() Snapshot {
 	return Snapshot{
-		Capacity:      g.capacity,
+		Capacity:      g.capacity + g.lent,
 		Available:     g.available(),
 		Active:        g.held + g.withheld,
 		Withheld:      g.withheld,
@@ -117,11 +134,6 @@ func (g Gate) Equal(h Gate) bool {
 	return g.state == h.state && slices.Equal(g.waiters, h.waiters) && slices.Equal(g.permits, h.permits) && slices.Equal(g.drains, h.drains)
 }
 
-// Acquire is [Gate.AcquireAt] priority 0.
-func (g Gate) Acquire(id ID, weight int64, contextDone bool) (Gate, Outcome) {
-	return g.AcquireAt(0, id, weight, contextDone)
-}
-
 // AcquireAt admits, refuses or queues a caller of that priority (rules 4 and 17).
 // contextDone says whether its context has already ended. Its coming can end
 // the waits of others, and even its own: a Waiting call may be among the woken.
@@ -144,7 +156,9 @@ func (g Gate) AcquireAt(priority int8, id ID, weight int64, contextDone bool) (G
 		return g, Outcome{Result: Unavailable}
 	case g.maxWeight == 0 && weight > g.capacity:
 		return g, Outcome{Result: TooHeavy}
-	case g.fits(c) && (g.outranksAll(c) || g.mayPass()):
+	case g.refusing:
+		return g, Outcome{Result: Refused}
+	case g.fits(c) && (g.outranksFirst(c) || g.mayPass()):
 		g, woken := g.admit(c, nil)
 		return g.serve(woken)
 	}
@@ -164,7 +178,7 @@ func (g Gate) AcquireAt(priority int8, id ID, weight int64, contextDone bool) (G
 // TryAcquire is an acquire that has no context and does not queue, so it puts
 // nobody out (rule 4).
 func (g Gate) TryAcquire(id ID, weight int64) (Gate, Outcome) {
-	next, out := g.Acquire(id, weight, false)
+	next, out := g.AcquireAt(0, id, weight, false)
 	if out.Result == Waiting || out.Result == QueueFull {
 		return g, Outcome{Result: Unavailable}
 	}
@@ -192,6 +206,18 @@ func (g Gate) ReleasePermit(id ID) (Gate, Outcome) {
 	return g.serve(nil)
 }
 
+// ShrinkPermit returns all but that many units of the permit that call id got (rule 25).
+func (g Gate) ShrinkPermit(id ID, weight int64) (Gate, Outcome) {
+	i := slices.IndexFunc(g.permits, func(p permit) bool { return p.id == id })
+	if i < 0 || weight < 0 || weight >= g.permits[i].weight {
+		return g, Outcome{}
+	}
+	g.held = max(0, g.held-(g.permits[i].weight-weight))
+	g.permits = slices.Clone(g.permits)
+	g.permits[i].weight = weight
+	return g.serve(nil)
+}
+
 // Release returns up to that many active units, held ones first (rule 9).
 func (g Gate) Release(units int64) (Gate, Outcome) {
 	units = max(0, units)
@@ -202,64 +228,6 @@ func (g Gate) Release(units int64) (Gate, Outcome) {
 // Refill returns up to that many withheld units (rule 9).
 func (g Gate) Refill(units int64) (Gate, Outcome) {
 	return g.free(0, min(max(0, units), g.withheld))
-}
-
-// Reset fails every waiter (rule 10).
-func (g Gate) Reset() (Gate, Outcome) {
-	if g.closed {
-		return g, Outcome{Result: Closed}
-	}
-	return g.dismiss(Reset, everyone)
-}
-
-// ResetAvailable is a reset that leaves up to that many units available, and
-// withholds the rest (rule 10).
-func (g Gate) ResetAvailable(units int64) (Gate, Outcome) {
-	switch {
-	case units < 0:
-		return g, Outcome{Result: InvalidConfig}
-	case g.closed:
-		return g, Outcome{Result: Closed}
-	}
-	g.withheld = g.room() - min(units, g.room())
-	return g.Reset()
-}
-
-// Resize changes the capacity, and revokes nothing (rules 11 and 19).
-func (g Gate) Resize(capacity int64) (Gate, Outcome) {
-	switch {
-	case capacity < 0:
-		return g, Outcome{Result: InvalidConfig}
-	case g.closed:
-		return g, Outcome{Result: Closed}
-	}
-	g.capacity = capacity
-	g.withheld = min(g.withheld, g.room())
-	switch {
-	case g.maxWeight > 0:
-		return g.serve(nil)
-	case capacity == 0:
-		return g.dismiss(Unavailable, everyone)
-	}
-	return g.dismiss(TooHeavy, func(w claim) bool { return w.weight > capacity })
-}
-
-// ResizeQueue changes the bound on waiters, and puts nobody out (rule 19).
-func (g Gate) ResizeQueue(waiters int) (Gate, Outcome) {
-	switch {
-	case waiters < 0:
-		return g, Outcome{Result: InvalidConfig}
-	case g.closed:
-		return g, Outcome{Result: Closed}
-	}
-	g.queueCapacity = waiters
-	return g, Outcome{}
-}
-
-// Close fails the waiters, and every later acquire (rule 12).
-func (g Gate) Close() (Gate, Outcome) {
-	g.closed = true
-	return g.dismiss(Closed, everyone)
 }
 
 // Drain waits until nothing is held and nobody waits (rule 13).

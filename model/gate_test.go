@@ -136,7 +136,7 @@ func apply(t *testing.T, g model.Gate, id model.ID, call string) (model.Gate, mo
 	}
 	switch verb {
 	case "acquire", "dead":
-		return g.Acquire(id, n, verb == "dead")
+		return g.AcquireAt(0, id, n, verb == "dead")
 	case "drain", "deaddrain":
 		return g.Drain(id, verb == "deaddrain")
 	case "try":
@@ -190,7 +190,7 @@ func TestEqualSeesTheOrderOfWaitersButNotOfHolders(t *testing.T) {
 	after := func(capacity int64, ids ...model.ID) model.Gate {
 		g, _ := model.New(model.Defaults(capacity))
 		for _, id := range ids {
-			g, _ = g.Acquire(id, 1, false)
+			g, _ = g.AcquireAt(0, id, 1, false)
 		}
 		return g
 	}

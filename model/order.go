@@ -27,7 +27,7 @@ func (g Gate) hindmost() (last claim, found bool) {
 // next returns the waiter to grant now, if there is one (rules 5 and 6).
 func (g Gate) next() (_ claim, found bool) {
 	switch {
-	case len(g.waiters) == 0 || g.available() < 1:
+	case !g.hasFirst() || g.available() < 1:
 		return claim{}, false
 	case g.fits(g.first):
 		return g.first, true
@@ -37,18 +37,34 @@ func (g Gate) next() (_ claim, found bool) {
 	return claim{}, false
 }
 
-// mayPass reports whether rule 6 lets anyone in ahead of the first waiter.
-func (g Gate) mayPass() bool { return g.passed < g.maxBypass }
+// hasFirst is false if nobody waits whom the capacity could hold (rule 19).
+func (g Gate) hasFirst() bool { return g.first != claim{} }
 
-// outranksAll reports whether c has a higher priority than any waiter. None has
-// a higher one than the first.
-func (g Gate) outranksAll(c claim) bool { return len(g.waiters) == 0 || c.priority > g.first.priority }
+// chooseFirst fills the first place anew. While units gather for a waiter, only a
+// higher priority goes before it.
+func (g Gate) chooseFirst() Gate {
+	g.first, _ = g.foremost(g.couldHold)
+	if g.gathering.holdsBack() && g.gathering.target.priority >= g.first.priority {
+		g.first = g.gathering.target
+	}
+	g.passed = 0
+	return g
+}
+
+// mayPass reports whether rules 6 and 21 let anyone in ahead of the first waiter.
+func (g Gate) mayPass() bool { return g.passed < g.maxBypass && !g.strict && !g.gathering.holdsBack() }
+
+// outranksFirst reports whether c would pass nobody.
+func (g Gate) outranksFirst(c claim) bool { return !g.hasFirst() || c.priority > g.first.priority }
 
 // enqueue adds a waiter, which may take the place of the first.
 func (g Gate) enqueue(c claim) Gate {
+	if len(g.waiters) == 0 && g.loan.Interval > 0 {
+		g.lent = max(0, g.held-g.capacity)
+	}
 	// Without this, newer waiters would never let a heavy one gather its units.
-	keepsItsPlace := g.maxBypass != Unbounded && (g.available() > 0 || g.passed > 0)
-	if g.outranksAll(c) || g.sheds() && c.priority == g.first.priority && !keepsItsPlace {
+	keepsItsPlace := g.starves(g.first) || (g.maxBypass != Unbounded || g.strict) && (g.available() > 0 || g.passed > 0)
+	if g.couldHold(c) && (g.outranksFirst(c) || g.sheds() && c.priority == g.first.priority && !keepsItsPlace) {
 		g.first, g.passed = c, 0
 	}
 	g.waiters = append(slices.Clip(g.waiters), c)
@@ -56,16 +72,20 @@ func (g Gate) enqueue(c claim) Gate {
 }
 
 // dequeue takes c out of the queue, if it is there.
-func (g Gate) dequeue(c claim) Gate {
+func (g Gate) dequeue(c claim, granted bool) Gate {
 	if i := slices.IndexFunc(g.waiters, only(c.id)); i >= 0 {
 		g.waiters = without(g.waiters, i)
 	}
+	if c == g.gathering.target && granted {
+		g.gathering = g.gathering.succeeded(g.capacity)
+	} else if c == g.gathering.target {
+		g.gathering = g.gathering.givenUp()
+	}
 	if c == g.first {
-		g.first, _ = g.foremost(everyone)
-		g.passed = 0
+		g = g.chooseFirst()
 	}
 	if len(g.waiters) == 0 {
-		g.rounds, g.served = 0, 0
+		g.rounds, g.served, g.lent, g.gathering = 0, 0, 0, gathering{}
 	}
 	return g
 }

@@ -25,6 +25,7 @@ const (
 	Closed
 	LimitExceeded
 	Shed
+	Refused // with the Refusal of permitgate.Limits
 )
 
 var resultNames = [...]string{
@@ -41,6 +42,7 @@ var resultNames = [...]string{
 	Closed:        "closed",
 	LimitExceeded: "limit exceeded",
 	Shed:          "shed",
+	Refused:       "refused",
 }
 
 // String returns the result's name in words.

@@ -5,11 +5,17 @@ import (
 	"slices"
 )
 
-func (g Gate) available() int64 { return g.capacity - g.held - g.withheld }
+func (g Gate) available() int64 { return g.capacity + g.lent - g.withheld - g.held }
 func (g Gate) room() int64      { return max(0, g.capacity-g.held) }
 func (g Gate) idle() bool       { return g.held == 0 && len(g.waiters) == 0 }
 
-func (g Gate) fits(c claim) bool { return c.weight <= g.available() }
+// fits includes a caller that runs alone, on a gate with every unit free (rule 23).
+func (g Gate) fits(c claim) bool {
+	return c.weight <= g.available() || g.couldHold(c) && g.available() == g.capacity && g.runsAlone
+}
+
+// couldHold reports whether c would fit if nothing were held or withheld.
+func (g Gate) couldHold(c claim) bool { return c.weight <= g.capacity || g.runsAlone && g.capacity > 0 }
 
 // serve ends every change. It grants waiters for as long as it can (rules 5 and
 // 6), and then ends the drains of an idle gate (rule 13).
@@ -39,23 +45,33 @@ func (g Gate) admit(c claim, woken []Wake) (Gate, []Wake) {
 		return g, woken
 	}
 
-	if !g.outranksAll(c) && g.maxBypass != Unbounded {
-		g.passed++
+	if !g.outranksFirst(c) && c != g.first {
+		g = g.pass(c)
 	}
 	// The count comes before a granted first's successor is chosen.
 	g, roundEnded := g.count(c.weight)
-	g = g.dequeue(c)
+	g = g.dequeue(c, true)
 	if roundEnded {
 		return g.fail(Shed, g.stale, woken)
 	}
 	return g, woken
 }
 
+// pass counts an admission ahead of the first waiter (rules 6 and 21).
+func (g Gate) pass(c claim) Gate {
+	if g.gathers {
+		g.passed, g.gathering = 1, g.gathering.passed(c, slices.Contains(g.waiters, c), g.first, g.now)
+	} else if g.maxBypass != Unbounded {
+		g.passed++
+	}
+	return g
+}
+
 // fail takes the chosen waiters out of the queue, and serves nobody.
 func (g Gate) fail(why Result, chosen func(claim) bool, woken []Wake) (Gate, []Wake) {
 	for _, w := range g.waiters {
 		if chosen(w) {
-			g = g.dequeue(w)
+			g = g.dequeue(w, false)
 			woken = append(woken, Wake{w.id, why})
 		}
 	}

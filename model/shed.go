@@ -27,6 +27,9 @@ func (g Gate) count(weight int64) (_ Gate, roundEnded bool) {
 
 // stale reports whether a waiter is shed, now that a round has ended.
 func (g Gate) stale(w claim) bool {
+	if g.starves(w) {
+		return false
+	}
 	if w.round < roundsInOrder {
 		return g.rounds >= roundsOfBurst
 	}

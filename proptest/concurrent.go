@@ -64,7 +64,11 @@ func (k *kit) history(t *testing.T, roll dice) (*history.Recorder, error) {
 
 func setScene(rec *history.Recorder, scene []call.Op) error {
 	for _, op := range scene {
-		go rec.Do(1, op)
+		if op.Verb == call.Sleep {
+			time.Sleep(op.Duration())
+		} else {
+			go rec.Do(1, op)
+		}
 		synctest.Wait()
 		if _, err := rec.Rest(); err != nil {
 			return err

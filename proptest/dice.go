@@ -23,7 +23,14 @@ func (k *kit) defaults(capacity int64) call.Config {
 	if !k.Bypass && !k.MaxBypass {
 		c.MaxBypass = 0
 	}
+	c.Gathering = k.Gathering && c.MaxBypass == model.Unbounded
 	return c
+}
+
+// allows reports whether a gate of that configuration can take calls of that kind.
+func (k *kit) allows(c call.Config, v call.Verb) bool {
+	resizes := v == call.Resize || v == call.Limits
+	return k.has(v) && (!resizes || c.Loan.Interval == 0)
 }
 
 // priorities draws those that one gate's callers pick from.
@@ -56,6 +63,9 @@ func (k *kit) config(roll dice, capacity int64) call.Config {
 	c := k.defaults(capacity)
 	if k.MaxBypass {
 		c.MaxBypass = pick(roll, model.Unbounded, 0, 1, 2, model.Unbounded, 5)
+		if c.Gathering = k.Gathering && roll.oneIn(2); c.Gathering {
+			c.MaxBypass = model.Unbounded
+		}
 	}
 	if k.QueueCapacity && roll.oneIn(3) {
 		c.QueueCapacity = pick(roll, 1, 0, 2, 3, 260)
@@ -70,5 +80,15 @@ func (k *kit) config(roll dice, capacity int64) call.Config {
 		c.MaxWeight = pick(roll, capacity, capacity+min(2, math.MaxInt64-capacity), max(1, capacity/2), math.MaxInt64)
 	}
 	c.Shedding = k.Shedding && roll.oneIn(3)
+	c.RunsAlone = k.own && c.MaxWeight > 0 && roll.oneIn(2)
+	if k.own && c.MaxWeight == 0 && roll.oneIn(6) {
+		// As package backpressure has it.
+		c.MaxBypass, c.Gathering, c.Shedding = 0, false, false
+		c.Loan = model.Loan{
+			Interval: time.Duration(roll.upTo(3)) * time.Millisecond,
+			Amount:   pick(roll, 1, 2, capacity, math.MaxInt64),
+			Most:     min(pick(roll, 2, 0, 1, capacity), math.MaxInt64-capacity),
+		}
+	}
 	return c
 }

@@ -107,6 +107,7 @@ func TestTheKitRejectsEachFaultyGate(t *testing.T) {
 		newestBeatsPriority:     {bySequence, byHistory},
 		heavyLosesItsPlace:      {bySequence, byHistory},
 		latecomersStay:          {bySequence, byHistory},
+		oversizeBlocks:          {bySequence},
 		burstStays:              {bySequence, byHistory},
 	} {
 		for _, m := range methods {

@@ -41,10 +41,10 @@ type lockedGate struct {
 
 func faultyGate(f fault) Subject {
 	return withEveryFeature(func(c Config) (Gate, error) {
-		if _, made := call.Config(c).Model(); made != model.OK {
+		if _, made := c.internal().Model(); made != model.OK {
 			return Gate{}, permitgate.ErrInvalidConfig
 		}
-		g := &lockedGate{ledger: newLedger(call.Config(c), f), replies: map[model.ID]chan error{}, fault: f}
+		g := &lockedGate{ledger: newLedger(c.internal(), f), replies: map[model.ID]chan error{}, fault: f}
 		do := func(verb call.Verb, n int64, reason error) model.Outcome {
 			g.mu.Lock()
 			defer g.mu.Unlock()

@@ -181,7 +181,7 @@ func (l *ledger) sleep(d time.Duration) {
 	for _, due := range slices.Clone(l.queue) {
 		if patience := l.patience(due.Op); patience > 0 && l.now-due.since >= patience {
 			l.wake(model.WaitTimeout, func(w *queued) bool {
-				l.saw("a waiter times out behind a newer one of higher priority", w == due && w.Priority < l.first.Priority)
+				l.saw("a waiter times out behind a newer one of higher priority", w == due && l.first != nil && w.Priority < l.first.Priority)
 				return w == due
 			})
 			l.serve()
@@ -246,11 +246,13 @@ func (l *ledger) reconfigure(op call.Op) model.Result {
 			l.serve()
 		}
 	case op.Verb == call.Resize:
+		before := l.Capacity
 		l.Capacity, l.closed = op.N, false
 		l.withheld = min(l.withheld, max(0, op.N-l.held))
 		if l.MaxWeight == 0 && l.fault != shrinkStrandsHeavy || l.fault == shrinkIgnoresMaxWeight {
 			l.wake(l.outweighed(), func(w *queued) bool { return w.N > op.N })
 		}
+		l.reconsiderFirst(before)
 		l.serve()
 	default:
 		if l.fault == resetFreesHeld {

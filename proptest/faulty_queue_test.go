@@ -32,6 +32,7 @@ const (
 	newestBeatsPriority fault = "newest first beats priority"
 	heavyLosesItsPlace  fault = "a heavy first waiter loses its place to the newest"
 	latecomersStay      fault = "those who come after the switch are shed a round late"
+	oversizeBlocks      fault = "a waiter that outweighs the capacity takes the first place"
 	burstStays          fault = "those who came before the switch are never shed"
 )
 
@@ -116,8 +117,8 @@ func (l *ledger) join(op call.Op) {
 
 func (l *ledger) enqueue(op call.Op) {
 	w := &queued{op, l.now, l.rounds}
-	displaces := l.outranks(op)
-	if !displaces && l.newestFirst() && l.rank(op) == l.rank(l.first.Op) {
+	displaces := l.outranks(op) && l.holdable(w)
+	if !displaces && l.holdable(w) && l.newestFirst() && l.rank(op) == l.rank(l.first.Op) {
 		gathering := l.available() > 0 || l.passed > 0
 		displaces = l.MaxBypass == model.Unbounded || !gathering || l.fault == heavyLosesItsPlace
 		l.saw("a heavy first waiter keeps its place by its units", !displaces && l.passed == 0)
@@ -151,12 +152,31 @@ func (l *ledger) wake(why model.Result, pick func(*queued) bool) {
 			l.rounds, l.served = 0, 0
 		}
 	case l.first == nil:
-		l.first = l.inOrder()[0]
+		l.first = l.foremost()
+	}
+}
+
+func (l *ledger) holdable(w *queued) bool { return w.N <= l.Capacity || l.fault == oversizeBlocks }
+
+// foremost returns the waiter to fill the first place, or nil.
+func (l *ledger) foremost() *queued {
+	order := l.inOrder()
+	if i := slices.IndexFunc(order, l.holdable); i >= 0 {
+		return order[i]
+	}
+	return nil
+}
+
+// reconsiderFirst follows a resize from that capacity.
+func (l *ledger) reconsiderFirst(before int64) {
+	if w := l.foremost(); l.first == nil || !l.holdable(l.first) || w.N > before && l.fault != oversizeBlocks {
+		l.saw("a resize changes the first waiter", l.first != nil && w != nil)
+		l.first, l.passed = w, 0
 	}
 }
 
 func (l *ledger) serve() {
-	for len(l.queue) > 0 {
+	for l.first != nil {
 		next := l.first
 		if !l.fits(next.N) {
 			fits := func(w *queued) bool { return l.fits(w.N) }

@@ -26,19 +26,39 @@ func withEveryFeature(newGate func(Config) (Gate, error)) Subject {
 	}
 }
 
-var realGate = withEveryFeature(func(c Config) (Gate, error) {
-	g, err := call.Config(c).New()
-	return Gate(call.Adapt(g)), err
-})
+var realGate = func() Subject {
+	s := withEveryFeature(func(c Config) (Gate, error) {
+		g, err := c.internal().New()
+		return Gate(call.Adapt(g).Funcs), err
+	})
+	s.Gathering = true
+	return s
+}()
+
+func (c Config) internal() call.Config {
+	return call.Config{
+		Capacity: c.Capacity, InitialTokens: c.InitialTokens, QueueCapacity: c.QueueCapacity, MaxBypass: c.MaxBypass,
+		MaxWait: c.MaxWait, MaxWeight: c.MaxWeight, Shedding: c.Shedding, Gathering: c.Gathering,
+	}
+}
+
+// ownKit checks the real gate with all its calls and rules, and not only with those that
+// a Subject can describe.
+func ownKit(t *testing.T) *kit {
+	k := mustKit(t, realGate)
+	k.own = true
+	k.sample, _ = k.open(k.defaults(1))
+	return k
+}
 
 func TestTheGateEqualsTheModelCallByCall(t *testing.T) {
-	k := mustKit(t, realGate)
+	k := ownKit(t)
 	setFlag(t, "rapid.checks", scriptsPerRound)
 	soak(t, "SOAK_STEPS", "sequential steps", func(uint64) (int, error) { return k.sequential(t) })
 }
 
 func TestWaitsThatRunOutTogetherEndInTheModelsOrder(t *testing.T) {
-	k := mustKit(t, realGate)
+	k := ownKit(t)
 	k.apart = 0
 	if _, err := k.sequential(t); err != nil {
 		t.Fatal(err)
@@ -61,7 +81,7 @@ func TestTheGateEqualsTheModelWithAThousandWaiters(t *testing.T) {
 }
 
 func TestTheGateIsLinearizable(t *testing.T) {
-	k := mustKit(t, realGate)
+	k := ownKit(t)
 	var calls, overlapping int
 	soak(t, "SOAK_HISTORIES", "concurrent histories", func(seed uint64) (int, error) {
 		counts, err := k.linearizable(t, seed, historiesPerRound)
@@ -72,7 +92,7 @@ func TestTheGateIsLinearizable(t *testing.T) {
 }
 
 func TestTheGateKeepsItsLimitUnderTheHammer(t *testing.T) {
-	k := mustKit(t, realGate)
+	k := ownKit(t)
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
 	soak(t, "SOAK_HAMMER", "hammer calls", func(seed uint64) (total int, err error) {
 		for i, processors := range []int{1, 2, 8} {
@@ -114,11 +134,11 @@ func TestAReleaseHappensBeforeTheAdmissionThatItAllows(t *testing.T) {
 func TestDoRunAndTheGettersOfAnObservedGateEqualTheModel(t *testing.T) {
 	var unreleased atomic.Int64
 	k := mustKit(t, withEveryFeature(func(c Config) (Gate, error) {
-		g, err := call.Config(c).New(permitgate.WithObserver(permitgate.Observer{
+		g, err := c.internal().New(permitgate.WithObserver(permitgate.Observer{
 			OnAdmit:   func(e permitgate.AdmitEvent) { unreleased.Add(e.Weight) },
 			OnRelease: func(e permitgate.ReleaseEvent) { unreleased.Add(-e.Weight) },
 		}))
-		adapter := Gate(call.Adapt(g))
+		adapter := Gate(call.Adapt(g).Funcs)
 		adapter.Acquire = func(ctx context.Context, weight int64) (func(), error) {
 			return holdIn(func(work work) error { return g.DoN(ctx, weight, work) })
 		}

@@ -114,6 +114,8 @@ func (k *kit) strike(ctx context.Context, a *anvil, roll dice) error {
 			return fmt.Errorf("the backlog is %d units, of which the heaviest waiter has %d", units, heaviest)
 		}
 		return nil
+	case a.Own != nil && roll.oneIn(10):
+		return a.shrinkAgainstRelease(ctx, roll)
 	case roll.oneIn(3):
 		var cancel func()
 		ctx, cancel = context.WithTimeout(ctx, time.Duration(roll(200))*time.Microsecond)
@@ -155,9 +157,28 @@ func (k *kit) visit(ctx context.Context, a *anvil, roll dice) error {
 	if most := a.config.MaxWeight; most > 0 && weight > most {
 		return fmt.Errorf("%d units were admitted under a max weight of %d", weight, most)
 	}
-	if held > *limit {
+	if ranAlone := a.config.RunsAlone && held == weight; held > *limit+a.config.Loan.Most && !ranAlone {
 		return fmt.Errorf("%d units were held under a capacity of %d", held, *limit)
 	}
+	return nil
+}
+
+// shrinkAgainstRelease leaves it to checkIdle, and to the other holders' count, to find
+// units that were lost or returned twice.
+func (a *anvil) shrinkAgainstRelease(ctx context.Context, roll dice) error {
+	weight := roll.upTo(a.config.Capacity)
+	permit, err := a.Own.AcquireN(ctx, weight)
+	if err != nil {
+		return expect(call.Classify(ctx, err), a.failures(weight, false)...)
+	}
+	var racers sync.WaitGroup
+	for range 2 {
+		kept := int64(roll(int(weight)))
+		racers.Go(func() { permit.Shrink(kept) })
+	}
+	runtime.Gosched()
+	permit.Release()
+	racers.Wait()
 	return nil
 }
 
@@ -187,7 +208,7 @@ func (a *anvil) failures(weight int64, try bool) []model.Result {
 func (k *kit) reconfigure(a *anvil, roll dice) error {
 	full := a.config.Capacity
 	switch {
-	case k.has(call.Resize) && roll.oneIn(2):
+	case k.allows(a.config, call.Resize) && roll.oneIn(2):
 		capacity := roll.upTo(full)
 		if (k.Validation || a.config.MaxWeight > 0) && roll.oneIn(4) {
 			capacity = 0

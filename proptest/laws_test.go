@@ -45,9 +45,14 @@ var laws = []law{
 		return len(m.queue) == 0 || slices.MaxFunc(m.queue, byPriority).N > m.after.Available
 	}, []fault{leaverWakesNobody}},
 
-	{"a waiter that fits is held back only once the first has had all its passes", []limit{noShedding, bypass(1)}, func(m *moment) bool {
+	{"a waiter that fits is held back only once the first has had all its passes", []limit{noShedding, bypass(1), maxWeight(0)}, func(m *moment) bool {
 		return m.passedAsFirst >= 1 || !m.waits(func(w call.Op) bool { return w.N <= m.after.Available })
 	}, []fault{outrankerIsAPass, passesAreInherited, joinServesNobody}},
+
+	{"waiters that outweigh the capacity hold up nobody", []limit{maxWeight(math.MaxInt64), smallBypass}, func(m *moment) bool {
+		return m.waits(func(w call.Op) bool { return m.after.Available < w.N && w.N <= m.after.Capacity }) ||
+			!m.waits(func(w call.Op) bool { return w.N <= m.after.Available })
+	}, []fault{oversizeBlocks}},
 
 	{"equal weights of one priority are served in order", []limit{noShedding}, func(m *moment) bool {
 		return !m.overtakes(func(a, w call.Op) bool { return w.N == a.N && w.Priority == a.Priority && w.ID < a.ID })
@@ -57,11 +62,11 @@ var laws = []law{
 		return !m.overtakes(func(a, w call.Op) bool { return w.N <= a.N && w.Priority > a.Priority })
 	}, []fault{priorityIgnored, prioritiesInBands, newestBeatsPriority}},
 
-	{"with no bypass, a newcomer gets in only if it outranks every waiter", []limit{bypass(0), oftenStanding}, func(m *moment) bool {
-		return !m.Opens() || !m.overtakes(func(a, w call.Op) bool { return a.ID == m.ID && w.Priority >= a.Priority })
+	{"with no bypass, a newcomer gets in only if it outranks every waiter that the capacity could hold", []limit{bypass(0), oftenStanding}, func(m *moment) bool {
+		return !m.Opens() || !m.overtakes(func(a, w call.Op) bool { return a.ID == m.ID && w.Priority >= a.Priority && w.N <= m.after.Capacity })
 	}, []fault{heavyLosesItsPlace}},
 
-	{"with one priority, the k-th waiter is passed at most k times the bypass bound", []limit{noShedding, onePriority, smallBypass}, func(m *moment) bool {
+	{"with one priority, the k-th waiter is passed at most k times the bypass bound", []limit{noShedding, onePriority, smallBypass, maxWeight(0)}, func(m *moment) bool {
 		return !m.waits(func(w call.Op) bool { return m.passed[w.ID] > m.joined[w.ID].place*m.config.MaxBypass }) &&
 			m.passedAsFirst <= m.config.MaxBypass
 	}, []fault{oneBypassTooMany}},

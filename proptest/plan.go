@@ -32,11 +32,13 @@ func (k *kit) plan(roll dice) plan {
 	var scene []call.Op
 	if config.Shedding && k.has(call.Acquire) {
 		scene = k.standingQueue(roll, config, priorities)
+	} else if config.Gathering && k.Weights && k.has(call.Acquire) && k.has(call.Churn) && size > 1 && config.MaxWait == 0 && roll.oneIn(2) {
+		scene = starvation(roll, config.Capacity)
 	} else if k.has(call.Acquire) && size > 2 && unit == 1 && k.Weights && roll.oneIn(2) {
 		scene = jam(roll, config.Capacity, priorities)
 	}
 	verbs := []call.Verb{call.Acquire, call.Acquire, call.Acquire, call.Acquire, call.Try, call.Try, call.Cancel, call.Cancel, call.Snapshot}
-	if config.MaxWait > 0 {
+	if config.MaxWait > 0 || config.Gathering || config.Loan.Interval > 0 {
 		verbs = append(verbs, call.Sleep, call.Sleep)
 	}
 	if config.MaxWeight > 0 {
@@ -46,8 +48,8 @@ func (k *kit) plan(roll dice) plan {
 		verbs = append(verbs, call.Acquire, call.Screen)
 	}
 	// A few of the rarer calls in each history: with all of them, few would wait.
-	for _, v := range []call.Verb{call.ReleaseUnits, call.Refill, call.Reset, call.ResetAvailable, call.Resize, call.Drain, call.Close, call.ResizeQueue, call.Backlog, call.Screen} {
-		if roll.oneIn(4) {
+	for _, v := range []call.Verb{call.ReleaseUnits, call.Refill, call.Reset, call.ResetAvailable, call.Resize, call.Drain, call.Close, call.ResizeQueue, call.Backlog, call.Screen, call.Shrink, call.Limits} {
+		if k.allows(config, v) && roll.oneIn(4) {
 			verbs = append(verbs, v)
 		}
 	}
@@ -91,6 +93,13 @@ func (k *kit) plan(roll dice) plan {
 			if op.ID = target.ID; !target.MayWait() || target.Endless {
 				continue
 			}
+		case op.Verb == call.Shrink:
+			if len(opened) == 0 {
+				continue
+			}
+			op.ID, op.N = pick(roll, opened[max(0, len(opened)-3):]...).ID, op.N-unit
+		case op.Verb == call.Limits:
+			op.MaxWeight, op.Refuse, op.Strict = unit*int64(roll(5)), roll.oneIn(3), roll.oneIn(2)
 		case op.Verb == call.Screen:
 			op.Priority = pick(roll, priorities...)
 		case op.Verb == call.Sleep:
@@ -120,6 +129,16 @@ func jam(roll dice, capacity int64, priorities []int8) (ops []call.Op) {
 		acquire(pick(roll, capacity, capacity, 1), pick(roll, priorities...))
 	}
 	return ops
+}
+
+// starvation returns calls that bring a gathering gate to the last millisecond of a
+// rest, to the pass that opens a window, or into that window.
+func starvation(roll dice, capacity int64) []call.Op {
+	ops := []call.Op{
+		{Verb: call.Acquire, ID: 1, N: 1}, {Verb: call.Acquire, ID: 2, N: capacity},
+		{Verb: call.Churn, N: 17}, {Verb: call.Sleep, N: 14}, {Verb: call.Sleep, N: 1}, {Verb: call.Churn, N: 1},
+	}
+	return ops[:4+roll(3)]
 }
 
 // standingQueue returns calls that bring a shedding gate to about the switch to

@@ -42,6 +42,7 @@ type Subject struct {
 	MaxWeight     bool // New honours Config.MaxWeight
 	Shedding      bool // New honours Config.Shedding
 	Shrunk        bool // a waiter that a shrink fails gets ErrShrunk, and not just ErrTooHeavy
+	Gathering     bool // without a bypass bound, units gather for a heavy waiter as on a gate with no options
 }
 
 // A Config is what [Subject.New] is to make. The fields are permitgate's
@@ -55,6 +56,7 @@ type Config struct {
 	MaxWait       time.Duration // 0 is none
 	MaxWeight     int64         // 0 is none
 	Shedding      bool
+	Gathering     bool // give no WithMaxBypass; with Subject.MaxBypass it is false for some Unbounded gates
 }
 
 // A Gate adapts one gate. Each function stands for the method of
@@ -146,6 +148,7 @@ func Replay(t *testing.T, s Subject, transcript string) {
 // A kit runs the checks on one subject.
 type kit struct {
 	Subject
+	own    bool      // it is this library's gate, with the calls and rules that a Subject cannot describe
 	sample call.Gate // only to see which of its functions are set
 
 	// apart comes between a script's acquires, so that no two waits run out at one
@@ -180,8 +183,12 @@ func (k *kit) has(v call.Verb) bool { return k.sample.Has(v) }
 func (k *kit) hasPriorities() bool { return k.sample.Enter != nil }
 
 func (k *kit) open(c call.Config) (call.Gate, error) {
-	g, err := k.New(Config(c))
-	return call.Gate(g), err
+	if k.own {
+		g, err := c.New()
+		return call.Adapt(g), err
+	}
+	g, err := k.New(Config{c.Capacity, c.InitialTokens, c.QueueCapacity, c.MaxBypass, c.MaxWait, c.MaxWeight, c.Shedding, c.Gathering})
+	return call.Gate{Funcs: call.Funcs(g)}, err
 }
 
 func rapidFlag[T any](name string) T {

@@ -78,7 +78,7 @@ var shedStates = []string{
 }
 
 func TestScriptsReachEveryResultAndTheEnginesEdges(t *testing.T) {
-	k := mustKit(t, realGate)
+	k := mustKit(t, faultyGate(noFault))
 	setFlag(t, "rapid.checks", scriptsPerRound)
 	setFlag(t, "rapid.seed", "1")
 	inFull(t)
@@ -140,7 +140,7 @@ func (p plan) turns() (calls []call.Op) {
 
 // Only what the clients reach counts, and not what the scene does.
 func TestHistoriesReachSheddingAndPuttingOut(t *testing.T) {
-	k := mustKit(t, realGate)
+	k := mustKit(t, faultyGate(noFault))
 	reached := survey{}
 	for i := range historiesPerRound {
 		p := k.plan(historyDice(1, i))

@@ -150,11 +150,11 @@ func (k *kit) parse(transcript string) (s *script, err error) {
 			return nil, err
 		case s.made != model.OK:
 			return nil, fmt.Errorf("%q follows a configuration that makes no gate", line)
-		case !k.has(op.Verb) || op.Endless && !k.has(call.Close) || op.Priority != 0 && !k.hasPriorities():
+		case !k.allows(s.config, op.Verb) || op.Endless && !k.has(call.Close) || op.Priority != 0 && !k.hasPriorities():
 			return nil, fmt.Errorf("%q needs a function that the Gate lacks", line)
 		case op.Opens() && known:
 			return nil, fmt.Errorf("%q reuses the number of %q", line, first)
-		case op.Verb == call.Release && !known, op.Verb == call.Cancel && (!first.MayWait() || first.Endless):
+		case (op.Verb == call.Release || op.Verb == call.Shrink) && !known, op.Verb == call.Cancel && (!first.MayWait() || first.Endless):
 			return nil, fmt.Errorf("%q has no earlier call to %s", line, op.Verb)
 		case op.Verb == call.Sleep && (op.N < 0 || op.N > maxSleep.Milliseconds()):
 			return nil, fmt.Errorf("%q is not between 0 and %v", line, maxSleep)

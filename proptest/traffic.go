@@ -24,6 +24,9 @@ func (w *writer) overload() {
 		w.do(call.Op{Verb: call.Churn, N: turns})
 		return
 	}
+	if w.Weights && w.roll.oneIn(2) {
+		defer w.outrank() // so that the first waiter of a shedding gate is passed
+	}
 	// With many in the queue and none joining, releases follow the engine's plan.
 	batch := pick[int64](w.roll, 1, 1, 3, 14)
 	for ; turns > 0; turns -= batch {
@@ -32,6 +35,44 @@ func (w *writer) overload() {
 		}
 		for i := int64(0); i < batch && len(w.holders) > 0; i++ {
 			w.do(call.Op{Verb: call.Release, ID: w.holders[0]})
+		}
+	}
+}
+
+// starve has light callers pass a heavy waiter, with pauses of about the lengths of the
+// rests and the windows in which units gather for it. They are newcomers that fit, or
+// else waiters of a crowded gate.
+func (w *writer) starve() {
+	capacity := w.gate.Snapshot().Capacity
+	if capacity < 2 {
+		return
+	}
+	all := w.priorities
+	defer func() { w.priorities = all }()
+	w.priorities = []int8{pick(w.roll, all...)}
+	acquire := func(weight int64) { w.do(call.Op{Verb: call.Acquire, ID: w.nextID(), N: weight}) }
+	crowded, light := w.roll.oneIn(2), max(1, capacity/pick[int64](w.roll, 8, 2, 4))
+	turn := func() {
+		for range 9 {
+			if acquire(light); !crowded || w.gate.Snapshot().Available < light && len(w.waiters) > 3 {
+				break
+			}
+		}
+		if len(w.holders) > 1 {
+			w.do(call.Op{Verb: call.Release, ID: w.holders[pick(w.roll, 0, 0, 1)]})
+		}
+	}
+	turn()
+	for range w.roll.upTo(3) {
+		acquire(min(w.heaviest(), pick(w.roll, capacity, capacity/2+1)))
+	}
+	for range pick(w.roll, 18, 15, 3) {
+		turn()
+	}
+	for range w.roll(6) {
+		w.do(call.Op{Verb: call.Sleep, N: pick[int64](w.roll, 15, 1, 14, 30, 2, 60)})
+		for range w.roll.upTo(min(capacity, 6)) {
+			turn()
 		}
 	}
 }

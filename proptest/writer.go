@@ -43,6 +43,8 @@ func (k *kit) write(t *rapid.T) *script {
 		{call.ReleaseUnits, 2, func() { w.do(call.Op{Verb: call.ReleaseUnits, N: w.units(1)}) }},
 		{call.Refill, 2, func() { w.do(call.Op{Verb: call.Refill, N: w.units(1)}) }},
 		{call.Resize, 2, w.resize},
+		{call.Limits, 1, w.setLimits},
+		{call.Shrink, 2, w.shrink},
 		{call.Sleep, 2, func() { w.do(call.Op{Verb: call.Sleep, N: w.roll.upTo(2)}) }},
 		{call.Drain, 2, func() { w.ask(call.Drain, 0) }},
 		{call.Reset, 1, func() { w.rarely(2, call.Op{Verb: call.Reset}) }},
@@ -51,7 +53,13 @@ func (k *kit) write(t *rapid.T) *script {
 		{call.Backlog, 1, func() { w.do(call.Op{Verb: call.Backlog}) }},
 		{call.Screen, 1, func() { w.do(call.Op{Verb: call.Screen, N: w.weight()}) }},
 		{call.Close, 1, func() { w.rarely(6, call.Op{Verb: call.Close}) }},
-	}, func(a action) bool { return !k.has(a.needs) })
+	}, func(a action) bool { return !k.allows(w.script.config, a.needs) })
+	if w.script.config.Gathering && w.Weights && k.has(call.Acquire) {
+		actions = append(actions, action{call.Acquire, 8, w.starve})
+	}
+	if w.script.config.Loan.Interval > 0 {
+		actions = append(actions, action{call.Sleep, 8, func() { w.do(call.Op{Verb: call.Sleep, N: w.roll.upTo(4)}) }})
+	}
 	if w.script.config.Shedding && k.has(call.Acquire) {
 		actions = append(actions, action{call.Acquire, 6, w.overload})
 	}
@@ -152,6 +160,20 @@ func (w *writer) resize() {
 	}
 	if capacity > 0 || w.Validation || capacity == 0 && w.script.config.MaxWeight > 0 {
 		w.do(call.Op{Verb: call.Resize, N: capacity})
+	}
+}
+
+func (w *writer) setLimits() {
+	w.do(call.Op{Verb: call.Limits, N: w.units(0), MaxWeight: pick(w.roll, 0, w.units(1), w.capacity()), Refuse: w.roll.oneIn(4), Strict: w.roll.oneIn(2)})
+	if w.roll.oneIn(2) {
+		w.acquire()
+		w.do(call.Op{Verb: call.Limits, N: w.capacity(), Strict: w.roll.oneIn(3)})
+	}
+}
+
+func (w *writer) shrink() {
+	if ids := slices.Concat(w.holders, w.spent[:min(1, len(w.spent))]); len(ids) > 0 {
+		w.do(call.Op{Verb: call.Shrink, ID: pick(w.roll, ids...), N: w.units(0) - int64(w.roll(2))})
 	}
 }
 

@@ -19,10 +19,10 @@ package semaphore
 
 import (
 	"context"
-	"math"
 
 	"github.com/permitgate/permitgate/actor"
-	"github.com/permitgate/permitgate/internal/engine"
+	"github.com/permitgate/permitgate/internal/ledger"
+	"github.com/permitgate/permitgate/internal/setting"
 )
 
 // A Weighted bounds the combined weight of its holders. Waiters are served
@@ -41,7 +41,7 @@ func NewWeighted(n int64) *Weighted {
 		panic("semaphore: size < 0")
 	}
 	s := &Weighted{size: n}
-	s.engine.Init(engine.Config{Capacity: n, QueueCapacity: math.MaxInt, MaxBypass: 0})
+	s.engine.Init(setting.Gate{Rules: ledger.Rules{Capacity: n, QueueCapacity: ledger.Unbounded, MaxBypass: 0}})
 	return s
 }
 

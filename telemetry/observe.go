@@ -11,8 +11,8 @@ import (
 )
 
 // Observe returns a limiter that admits as l does, and tells o of each call made
-// through it, under the rules of [permitgate.Observer]. It passes on Learns and
-// Screen; for levels, watch l itself. Each admission costs one allocation, so
+// through it, under the rules of [permitgate.Observer]. It passes on Learns,
+// Screen and a permit's Shrink; for levels, watch l itself. Each admission costs one allocation, so
 // prefer a limiter's WithObserver option where it has one. A Wait is the time
 // that l's Enter took, even if there was room at once.
 //
@@ -38,20 +38,30 @@ func (o *observed) Enter(ctx context.Context, r permitgate.Request) (permitgate.
 		return permitgate.Grant{}, err
 	}
 
-	weight := cmp.Or(r.Weight, 1)
-	finish := permitgate.OwnerFunc(func(result error) {
-		grant.Finish(result)
-		tell(o.observer.OnRelease, permitgate.ReleaseEvent{Weight: weight, Hold: time.Since(start) - wait, Key: r.Key, Priority: r.Priority})
-	})
+	r.Weight = cmp.Or(r.Weight, 1)
+	h := &hold{observed: o, admitted: start.Add(wait)}
+	grant.MoveTo(&h.Permit)
 	reported := false
 	defer func() {
 		if !reported { // the observer panicked, and the caller will never have the grant
-			finish(permitgate.ErrNoResult)
+			h.Finish(r, 0, permitgate.ErrNoResult)
 		}
 	}()
-	tell(o.observer.OnAdmit, permitgate.AdmitEvent{Weight: weight, Wait: wait, Key: r.Key, Priority: r.Priority})
+	tell(o.observer.OnAdmit, permitgate.AdmitEvent{Weight: r.Weight, Wait: wait, Key: r.Key, Priority: r.Priority})
 	reported = true
-	return permitgate.Grant{Context: grant.Context, Owner: finish}, nil
+	return permitgate.Grant{Context: grant.Context, Owner: h, Request: r}, nil
+}
+
+// A hold owns one observed grant. Its Shrink is the permit's.
+type hold struct {
+	permitgate.Permit
+	observed *observed
+	admitted time.Time
+}
+
+func (h *hold) Finish(r permitgate.Request, _ int64, result error) {
+	h.Permit.Finish(result)
+	tell(h.observed.observer.OnRelease, permitgate.ReleaseEvent{Weight: r.Weight, Hold: time.Since(h.admitted), Key: r.Key, Priority: r.Priority})
 }
 
 func (o *observed) Learns() bool {

@@ -96,7 +96,8 @@ func TestAnObserverThatPanicsLeaksNoUnits(t *testing.T) {
 					t.Errorf("recovered %v, with %d slots taken", got, slots.Snapshot())
 				}
 			}()
-			must(must(telemetry.Observe(slots, observer)).Enter(t.Context(), permitgate.Request{})).Finish(nil)
+			grant := must(must(telemetry.Observe(slots, observer)).Enter(t.Context(), permitgate.Request{}))
+			grant.Finish(nil)
 		})
 	}
 }
@@ -123,7 +124,10 @@ func TestANilLimiterIsRefused(t *testing.T) {
 
 func TestAnAdmissionCostsOneAllocation(t *testing.T) {
 	limiter := must(telemetry.Observe(must(permitgate.NewCap(1)), permitgate.Observer{}))
-	if allocs := testing.AllocsPerRun(100, func() { must(limiter.Enter(t.Context(), permitgate.Request{})).Finish(nil) }); allocs > 1 {
+	if allocs := testing.AllocsPerRun(100, func() {
+		grant := must(limiter.Enter(t.Context(), permitgate.Request{}))
+		grant.Finish(nil)
+	}); allocs > 1 {
 		t.Errorf("got %v allocations", allocs)
 	}
 }

@@ -52,7 +52,7 @@ func New(capacity int64, opts ...Option) (*Budget, error) {
 	if err := setting.Apply(&c, opts); err != nil {
 		return nil, err
 	}
-	b.watcher = c.watched.Watcher
+	b.watcher = c.Watcher
 	return b, nil
 }
 

@@ -2,15 +2,15 @@ package twopc
 
 import (
 	"github.com/permitgate/permitgate"
-	"github.com/permitgate/permitgate/internal/engine"
 	"github.com/permitgate/permitgate/internal/observe"
+	"github.com/permitgate/permitgate/internal/setting"
 )
 
 // An Option configures a budget in [New].
 type Option func(*config) error
 
 type config struct {
-	watched engine.Config // only its Watcher is used
+	setting.Gate // only its Watcher is used
 }
 
 // WithObserver adds an observer. Several are called in the order given.
@@ -25,9 +25,7 @@ type config struct {
 // panics, Admit gives its slot back, and Adopt keeps its slot, since that
 // transaction is prepared already.
 func WithObserver(o permitgate.Observer) Option {
-	return func(c *config) error {
-		return engine.Read(&c.watched, []permitgate.Option{permitgate.WithObserver(o)})
-	}
+	return setting.Shared[config](permitgate.WithObserver(o))
 }
 
 var oneSlot = observe.Call{Weight: 1}

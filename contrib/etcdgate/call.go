@@ -4,26 +4,17 @@ import (
 	"context"
 	"fmt"
 	"sync/atomic"
-	"time"
-
-	"github.com/permitgate/permitgate"
 )
 
-// A call is one request, from Enter to Finish, and its only allocation. It owns
-// the grant, and is the work's context: one that ends with the caller's, with the
-// member's tenure, or at Finish.
+// A call is the context of admitted work, and the admission's only allocation. It
+// ends with the caller's context, with the member's tenure, or at the release.
 //
 // A real context costs more than the rest of an admission, so it makes one only
 // when the work asks for Done, or there is an end to report.
 type call struct {
 	context.Context // the caller's
 	member          *Member
-	weight          int64
-	wait            atomic.Pointer[tie] // while it is in the gate's queue
-
-	tenure   int64
-	admitted time.Duration
-	owner    permitgate.Owner // the gate's
+	tenure          int64
 
 	tied atomic.Pointer[tie] // set once
 	// spare saves the tie an allocation. Of goroutines that race to tie the call,
@@ -40,13 +31,11 @@ var untied = func() *tie {
 	return &tie{Context: ctx}
 }()
 
-func (c *call) Finish(r permitgate.Request, token int64, result error) {
+func (c *call) end() {
 	_ = c.Err() // ties a call that has ended already, so that the reason is kept
 	if !c.tied.CompareAndSwap(nil, untied) && c.tied.Load() != untied {
 		c.member.untie(c.tied.Load())
 	}
-	c.member.meter.finish(c.admitted)
-	c.owner.Finish(r, token, result)
 }
 
 func (c *call) Done() <-chan struct{} { return c.tie().Done() }

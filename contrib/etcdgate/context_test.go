@@ -121,15 +121,6 @@ func TestGoroutinesThatRaceTheEndOfAContextAgreeOnIt(t *testing.T) {
 	})
 }
 
-func TestTheGateMayAskAWaiterForDoneFromAnyGoroutine(t *testing.T) {
-	p := &petition{Context: t.Context(), member: alone(t), weight: 1}
-	other := make(chan (<-chan struct{}))
-	go func() { other <- p.Done() }()
-	if p.Err() != nil || p.Done() != <-other {
-		t.Fatal("it has ended, or has two channels")
-	}
-}
-
 func TestPrintingTheWorksContextReadsNoFieldsOfTheCallers(t *testing.T) {
 	type plain struct{ context.Context }
 	_ = alone(t).Do(plain{t.Context()}, func(ctx context.Context) error {

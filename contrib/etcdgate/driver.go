@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/permitgate/permitgate"
 	"github.com/permitgate/permitgate/contrib/etcdgate/internal/protocol"
 )
 
@@ -25,7 +26,7 @@ type driver struct {
 	stop  context.CancelFunc
 	calls sync.WaitGroup
 
-	share   int64
+	limits  permitgate.Limits // as last given to the gate; Capacity is the share
 	stepped time.Duration
 
 	joined    chan struct{} // closed on first joining
@@ -34,7 +35,7 @@ type driver struct {
 }
 
 func newDriver(life context.Context, m *Member, c config, machine *protocol.Machine) *driver {
-	d := &driver{config: c, member: m, machine: machine, share: -1, joined: make(chan struct{}), shares: make(chan int64, 1)}
+	d := &driver{config: c, member: m, machine: machine, limits: permitgate.Limits{Capacity: -1}, joined: make(chan struct{}), shares: make(chan int64, 1)}
 	d.ctx, d.stop = context.WithCancel(life)
 	m.terms.Store(new(terms))
 	m.meter.eldest.Store(math.MaxInt64)
@@ -95,7 +96,7 @@ func (d *driver) step() {
 	}
 }
 
-// apply publishes the terms before it resizes the gate, so that a caller whom a
+// apply publishes the terms before it sets the gate's limits, so that a caller whom a
 // growing gate admits finds the tenure that it was admitted in.
 func (d *driver) apply(s protocol.Status) {
 	m := d.member
@@ -104,16 +105,20 @@ func (d *driver) apply(s protocol.Status) {
 	if t != *old {
 		m.terms.Store(&t)
 	}
-	if share := d.shareOf(s); share != d.share {
-		d.share = share
-		_ = m.gate.Resize(share) // fails only on a closed gate, which admits nobody
+	// A caller within the whole limit waits for a bigger share, whatever it is now.
+	before := d.limits
+	d.limits = permitgate.Limits{Capacity: d.shareOf(s), MaxWeight: s.Limit, Refusal: s.Unreadable, Strict: s.Hurry}
+	if d.limits != before {
+		_ = m.gate.SetLimits(d.limits) // fails only on a closed gate, which admits nobody
+	}
+	if d.limits.Capacity != before.Capacity {
 		select {
 		case <-d.shares:
 		default:
 		}
-		d.shares <- share
+		d.shares <- d.limits.Capacity
 	}
-	if t.tenure != old.tenure || t.limit < old.limit || t.unreadable != old.unreadable {
+	if t.tenure != old.tenure {
 		m.roster.enforce(&t)
 	}
 	if s.Joined && !d.hasJoined {

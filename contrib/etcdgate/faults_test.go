@@ -144,12 +144,35 @@ func TestAPausedMemberAdmitsNobodyPastItsDeadline(t *testing.T) {
 	})
 }
 
+// A pausedContext stops its caller between the gate's grant and the member's look at it,
+// which is when a waiter checks its context for the last time.
+type pausedContext struct {
+	context.Context
+	member *Member
+	resume <-chan struct{}
+}
+
+func (c pausedContext) Err() error {
+	if granted := c.member.Snapshot().Active == 1; granted {
+		<-c.resume
+	}
+	return c.Context.Err()
+}
+
 func TestUnitsTakenBeforeALongPauseAreNotUsedAfterRejoining(t *testing.T) {
 	simulate(t, 6, ttl, func(s *sim) {
-		// The observer runs between the gate's admission and the member's look at it.
-		frozen := make(chan struct{})
-		a := s.join(WithGate(permitgate.WithObserver(permitgate.Observer{OnAdmit: func(permitgate.AdmitEvent) { <-frozen }})))
-		result := a.start(1, 0)
+		a := s.join()
+		_, blocker, err := permitgate.Acquire(s.ctx, a, permitgate.Request{Weight: 6})
+		wantError(s, err, nil)
+		frozen, result := make(chan struct{}), make(chan error, 1)
+		go func() {
+			result <- a.Do(pausedContext{s.ctx, a.Member, frozen}, func(context.Context) error {
+				a.admitted.Add(1)
+				return nil
+			})
+		}()
+		synctest.Wait()
+		blocker.Release()
 		a.set(faults{cut: true})
 		b := s.join()
 		b.start(6, 4*ttl)

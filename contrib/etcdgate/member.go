@@ -15,7 +15,7 @@ import (
 // A Member is one process's part of a shared limit. Make one with [Join], and
 // end it with [Member.Leave]. It is safe for concurrent use.
 type Member struct {
-	gate   *permitgate.Gate // its capacity is the share; only the driver resizes it
+	gate   *permitgate.Gate // its capacity is the share; only the driver sets its limits
 	store  store
 	origin time.Time // of the member's clock
 
@@ -65,8 +65,8 @@ func join(ctx, life context.Context, s store, limit int64, opts []Option) (*Memb
 	if err != nil {
 		return nil, err
 	}
-	gate, err := permitgate.New(1, c.gate...)
-	if err != nil {
+	m := &Member{store: s, origin: time.Now(), inbox: make(chan func()), done: make(chan struct{})}
+	if m.gate, err = permitgate.New(1, append(c.gate, permitgate.WithRegulator(m.regulator()))...); err != nil {
 		return nil, err
 	}
 	ctx, cancel := bounded(ctx)
@@ -76,7 +76,6 @@ func join(ctx, life context.Context, s store, limit int64, opts []Option) (*Memb
 		return nil, err
 	}
 
-	m := &Member{gate: gate, store: s, origin: time.Now(), inbox: make(chan func()), done: make(chan struct{})}
 	m.driver = newDriver(life, m, c, protocol.New(limit, c.ttl, view))
 	go m.driver.run()
 	select {

@@ -2,7 +2,6 @@ package etcdgate
 
 import (
 	"fmt"
-	"math"
 	"time"
 
 	"github.com/permitgate/permitgate"
@@ -20,13 +19,7 @@ type config struct {
 }
 
 func configure(opts []Option) (config, error) {
-	c := config{ttl: 10 * time.Second, gate: []permitgate.Option{
-		// The member judges weights, against a limit that can change. The gate is to
-		// keep every waiter, whatever the share.
-		permitgate.WithMaxWeight(math.MaxInt64),
-		// Or light callers would use up a share that was won for a heavy one.
-		permitgate.WithMaxBypass(16),
-	}}
+	c := config{ttl: 10 * time.Second}
 	for i, opt := range opts {
 		if opt == nil {
 			return c, invalid("option %d is nil", i+1)
@@ -91,8 +84,8 @@ func WithOnShare(f func(share int64)) Option {
 }
 
 // WithGate configures the member's local gate: its queue, its max wait, shedding
-// and observers. By default callers wait without limit, and at most 16 admissions
-// pass a heavy waiter. permitgate.WithInitialTokens has no effect.
+// and observers. By default callers wait without limit. permitgate.WithInitialTokens
+// and permitgate.WithRegulator have no effect.
 func WithGate(opts ...permitgate.Option) Option {
 	return func(c *config) error {
 		c.gate = append(c.gate, opts...)

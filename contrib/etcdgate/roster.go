@@ -4,28 +4,19 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
-
-	"github.com/permitgate/permitgate"
 )
 
-// A tie is a child of a caller's context that new terms can cancel. It serves a
-// call either while it waits or while it works.
+// A tie is a child of a caller's context that the end of a tenure cancels.
 type tie struct {
 	context.Context
 	cancel context.CancelCauseFunc
-
-	waitingFor int64 // a weight, or 0 for running work
-	tenure     int64 // of running work
+	tenure int64
 
 	previous, next *tie // under the roster's lock
 }
 
 func (t *tie) enforce(current *terms) {
-	if t.waitingFor > 0 {
-		if err := current.refusal(t.waitingFor, permitgate.ErrShrunk); err != nil {
-			t.cancel(err)
-		}
-	} else if t.tenure != current.tenure {
+	if t.tenure != current.tenure {
 		t.cancel(ErrCutOff)
 	}
 }

@@ -86,7 +86,8 @@ func TestAKeyIsShownAsItsLabelAndAnyTextIsSafe(t *testing.T) {
 	}))
 	limiter := must(telemetry.Observe(must(permitgate.NewCap(1)), r.Observer()))
 	for _, key := range []string{"pro/a", "pro/b", "free/c", "\xff/d", "\xfe/e", ""} {
-		must(limiter.Enter(t.Context(), permitgate.Request{Key: key})).Finish(nil)
+		grant := must(limiter.Enter(t.Context(), permitgate.Request{Key: key}))
+		grant.Finish(nil)
 	}
 	r.want(t, "_total|hold.*_count", series{
 		"acquires_total pro admitted 0": "2", "hold_duration_seconds_count pro 0": "2",
@@ -112,7 +113,8 @@ func TestAKeyFunctionThatPanicsLeaksNoUnitsAndSpoilsNoSeries(t *testing.T) {
 		}()
 		_, _ = gate.Enter(t.Context(), permitgate.Request{Key: "unknown"})
 	}()
-	must(gate.Enter(t.Context(), permitgate.Request{Key: "pro"})).Finish(nil)
+	grant := must(gate.Enter(t.Context(), permitgate.Request{Key: "pro"}))
+	grant.Finish(nil)
 	r.want(t, "_total|hold.*_count", series{"acquires_total pro admitted 0": "1", "hold_duration_seconds_count pro 0": "1"})
 }
 

@@ -3,7 +3,7 @@ package ledger
 import (
 	"time"
 
-	"github.com/permitgate/permitgate/internal/engine"
+	"github.com/permitgate/permitgate/internal/clock"
 	"github.com/permitgate/permitgate/internal/refusal"
 )
 
@@ -21,23 +21,34 @@ type Waiter[T any] struct {
 	slot   int32
 }
 
-// A Ledger is one gate's books and queue. After each of its methods but Enqueue,
-// no waiter could be granted. Make one with [New].
+// A Ledger is one gate's books and queue. After each of its methods but Enqueue
+// and TakeBack, no waiter could be granted. Make one with [New].
 type Ledger[T any] struct {
 	Books
 	// Decided gains each call as it ends, in order. The actor empties it.
 	Decided []*Waiter[T]
 
 	order  order[T]
-	drains line[T]
+	drains Line[T]
+	lender lender
+	now    func() time.Duration // read only for a timed rule, so most gates never do
 }
 
 // New returns the ledger of a gate that nobody has used. The chooser may be nil.
-func New[T any](c engine.Config, chooser Chooser[T]) Ledger[T] {
+func New[T any](r Rules, chooser Chooser[T], now func() time.Duration) Ledger[T] {
+	b := Books{Limits: Limits{Capacity: r.Capacity, MaxWeight: r.MaxWeight}, Withheld: r.Withheld, QueueCapacity: r.QueueCapacity, RunsAlone: r.RunsAlone}
 	return Ledger[T]{
-		Books: Books{Capacity: c.Capacity, Withheld: c.Withheld, MaxWeight: c.MaxWeight, QueueCapacity: c.QueueCapacity},
-		order: order[T]{maxBypass: c.MaxBypass, sheds: c.Shedding, chooser: chooser},
+		Books:  b,
+		order:  order[T]{maxBypass: r.MaxBypass, gathers: r.Gathers, sheds: r.Shedding, chooser: chooser, holdable: b.holdable()},
+		lender: lender{Loan: r.Loan},
+		now:    now,
 	}
+}
+
+// Load replaces the books of a ledger in which nobody waits, with those that callers
+// have kept while no actor was needed.
+func (l *Ledger[T]) Load(b Books) {
+	l.Books, l.order.holdable, l.order.strict = b, b.holdable(), b.Strict
 }
 
 // Pending returns the number of waiters.
@@ -45,9 +56,12 @@ func (l *Ledger[T]) Pending() int { return l.order.len }
 
 // Tally returns the state that a newcomer is judged by.
 func (l *Ledger[T]) Tally() Tally {
-	t := Tally{Books: l.Books, Pending: l.order.len, passesLeft: l.order.passesLeft}
-	if lines := l.order.lines; len(lines) > 0 {
-		t.highest, t.lowest = lines[0].priority, lines[len(lines)-1].priority
+	t := Tally{Books: l.Books, Pending: l.order.len}
+	if o := &l.order; o.len > 0 {
+		t.lowest = o.lines[len(o.lines)-1].priority
+		if o.first != nil {
+			t.blocked, t.highest = !o.mayPass(), o.first.Priority
+		}
 	}
 	return t
 }
@@ -78,7 +92,7 @@ func (l *Ledger[T]) Enqueue(w *Waiter[T]) { l.order.join(w, l.Available()) }
 
 // Drain decides on w as soon as nothing is held and nobody waits (rule 13).
 func (l *Ledger[T]) Drain(w *Waiter[T]) {
-	l.drains.push(w)
+	l.drains.Push(w)
 	l.Serve()
 }
 
@@ -90,7 +104,7 @@ func (l *Ledger[T]) Leave(w *Waiter[T], err error) {
 		l.dismiss(w, err)
 		l.Serve()
 	case l.drains.contains(w):
-		l.drains.remove(w)
+		l.drains.Remove(w)
 		l.Decide(w, err)
 	}
 }
@@ -120,60 +134,16 @@ func (l *Ledger[T]) ReleaseBare(units int64) (freed int64) {
 // Refill is like Release, for withheld units only.
 func (l *Ledger[T]) Refill(units int64) (freed int64) { return l.free(0, units) }
 
+// TakeBack is like Release, but serves nobody, so that an actor can line up waiters
+// for the units first.
+func (l *Ledger[T]) TakeBack(units int64) { l.Held -= units }
+
 func (l *Ledger[T]) free(held, withheld int64) (freed int64) {
 	before := l.Available()
 	l.Held -= min(held, l.Held)
 	l.Withheld -= min(withheld, l.Withheld)
 	l.Serve()
 	return max(0, l.Available()-before)
-}
-
-// Reset fails the waiters with the reason. Unless available is negative, it also
-// withholds all but that many free units (rule 10).
-func (l *Ledger[T]) Reset(reason error, available int64) error {
-	if l.Closed {
-		return refusal.ErrClosed
-	}
-	if available >= 0 {
-		l.Withheld = l.room() - min(available, l.room())
-	}
-	for l.order.len > 0 {
-		l.dismiss(l.order.lines[0].oldest(), reason)
-	}
-	l.Serve()
-	return nil
-}
-
-// Resize changes the capacity (rule 11).
-func (l *Ledger[T]) Resize(capacity int64) error {
-	if l.Closed {
-		return refusal.ErrClosed
-	}
-	l.Capacity = capacity
-	l.Withheld = min(l.Withheld, l.room())
-	known := len(l.Decided)
-	l.Decided = l.order.appendHeavier(l.Decided, l.Heaviest())
-	for _, w := range l.Decided[known:] {
-		l.order.remove(w, false)
-		w.Err = l.outweighs(w.Weight, refusal.Shrunk)
-	}
-	l.Serve()
-	return nil
-}
-
-// ResizeQueue changes the bound on waiters, and puts nobody out.
-func (l *Ledger[T]) ResizeQueue(waiters int) error {
-	if l.Closed {
-		return refusal.ErrClosed
-	}
-	l.QueueCapacity = waiters
-	return nil
-}
-
-// Close fails the waiters and all later acquires (rule 12).
-func (l *Ledger[T]) Close() {
-	_ = l.Reset(refusal.ErrClosed, -1) // fails only if there is nothing left to do
-	l.Closed = true
 }
 
 // Decide ends a call that is in no queue.
@@ -185,19 +155,38 @@ func (l *Ledger[T]) Decide(w *Waiter[T], err error) {
 // Trim gives back the memory of waiters who have gone, and returns the number of
 // slots in use or kept for them.
 func (l *Ledger[T]) Trim() (slots int) {
-	l.drains.trim()
+	l.drains.Trim()
 	for _, q := range l.order.lines {
-		slots += q.trim()
+		slots += q.Trim()
 	}
 	return slots
 }
 
+// Due returns when the ledger next needs [Ledger.Advance], or clock.Never.
+func (l *Ledger[T]) Due() time.Duration { return min(l.order.gathering.next(), l.nextRefill()) }
+
+// Advance applies the timed rules that have fallen due (rules 21 and 24). It reads the
+// clock only if one is under way.
+func (l *Ledger[T]) Advance() {
+	if l.settleLoan(); l.Due() == clock.Never {
+		return
+	}
+	now := l.now()
+	l.order.gathering.advance(now)
+	if l.nextRefill() <= now {
+		l.refill()
+		l.lender.due = clock.After(now, l.lender.Interval)
+	}
+	l.Serve()
+}
+
 // Serve grants to the waiters, then ends the drains. An actor must call it after
-// Enqueue, or after it has written the Books.
+// Enqueue and TakeBack.
 func (l *Ledger[T]) Serve() {
-	for w := l.order.next(l.Available()); w != nil; w = l.order.next(l.Available()) {
+	for w := l.order.next(l.Fits()); w != nil; w = l.order.next(l.Fits()) {
 		l.admit(w, true)
 	}
+	l.settleLoan()
 	for l.drains.len > 0 && l.Held == 0 && l.order.len == 0 {
 		l.Leave(l.drains.oldest(), nil)
 	}
@@ -206,18 +195,18 @@ func (l *Ledger[T]) Serve() {
 func (l *Ledger[T]) admit(w *Waiter[T], waited bool) {
 	l.Held += w.Weight
 	l.Decide(w, nil)
-	if !l.order.admit(w, waited, l.Capacity) {
+	if !l.order.admit(w, waited, l.Capacity, l.now) {
 		return
 	}
 	known := len(l.Decided)
 	l.Decided = l.order.appendOverdue(l.Decided, l.Capacity)
 	for _, overdue := range l.Decided[known:] {
-		l.order.remove(overdue, false)
+		l.order.remove(overdue)
 		overdue.Err = refusal.ErrShed
 	}
 }
 
 func (l *Ledger[T]) dismiss(w *Waiter[T], err error) {
-	l.order.remove(w, false)
+	l.order.remove(w)
 	l.Decide(w, err)
 }

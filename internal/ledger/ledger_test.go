@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/permitgate/permitgate/internal/engine"
 	"github.com/permitgate/permitgate/internal/refusal"
 )
 
@@ -22,13 +21,13 @@ type script struct {
 	waiters map[string]*waiter
 }
 
-func config(capacity int64) engine.Config {
-	return engine.Config{Capacity: capacity, QueueCapacity: math.MaxInt, MaxBypass: unbounded}
+func config(capacity int64) Rules {
+	return Rules{Capacity: capacity, QueueCapacity: math.MaxInt, MaxBypass: Unbounded}
 }
 
 // full returns a ledger with every unit held.
-func full(t *testing.T, c engine.Config) *script {
-	s := &script{t, New[string](c, nil), map[string]*waiter{}}
+func full(t *testing.T, c Rules) *script {
+	s := &script{t, New[string](c, nil, nil), map[string]*waiter{}}
 	s.Held = c.Capacity
 	return s
 }
@@ -126,9 +125,7 @@ func TestAFullQueuePutsOutTheNewestOfAStrictlyLowerPriority(t *testing.T) {
 	s.acquire("normal2", 1, 0)
 	s.decided("low2:full")
 
-	if err := s.ResizeQueue(1); err != nil {
-		t.Fatal(err)
-	}
+	s.ResizeQueue(1)
 	s.acquire("high", 1, 1)
 	s.decided("low1:full") // one for one
 }
@@ -155,7 +152,7 @@ func TestLeavingDoesNothingToACallThatIsNotWaiting(t *testing.T) {
 
 // standing returns a ledger that has just begun to shed, and has so many waiters
 // left, named old1 and so on.
-func standing(t *testing.T, c engine.Config, waiters int) *script {
+func standing(t *testing.T, c Rules, waiters int) *script {
 	c.Shedding = true
 	s := full(t, c)
 	early := int(roundsInOrder * c.Capacity)
@@ -210,9 +207,7 @@ func TestAShrinkFailsTheTooHeavyUnlessThereIsAMaxWeight(t *testing.T) {
 		s := full(t, c)
 		s.acquire("heavy", 3, 0)
 		s.acquire("light", 2, 1)
-		if err := s.Resize(2); err != nil {
-			t.Fatal(err)
-		}
+		s.Resize(2)
 		s.decided(want)
 	}
 }
@@ -221,9 +216,7 @@ func TestAShrinkThatFailsNobodyVisitsNobody(t *testing.T) {
 	s := full(t, config(9))
 	s.crowd("w", 3)
 	s.waiters["w2"].Weight = 9 // a bait, for whoever looks
-	if err := s.Resize(1); err != nil {
-		t.Fatal(err)
-	}
+	s.Resize(1)
 	s.decided("")
 }
 
@@ -254,16 +247,15 @@ func (c *lightestFirst) Joined(w *waiter) {
 	slices.SortFunc(c.waiters, func(a, b *waiter) int { return int(a.Weight - b.Weight) })
 }
 
-func (c *lightestFirst) Left(w *waiter, granted bool) {
+func (c *lightestFirst) Left(w *waiter) {
 	c.waiters = slices.DeleteFunc(c.waiters, func(other *waiter) bool { return other == w })
-	if granted {
-		c.granted++
-	}
 }
+
+func (c *lightestFirst) Admitted(*waiter) { c.granted++ }
 
 func TestAChooserReplacesArrivalOrder(t *testing.T) {
 	var chooser lightestFirst
-	s := &script{t, New(config(9), &chooser), map[string]*waiter{}}
+	s := &script{t, New(config(9), &chooser, nil), map[string]*waiter{}}
 	s.Held = 9
 	for i, weight := range []int64{4, 3, 1, 2} {
 		s.acquire(string(rune('a'+i)), weight, 0)

@@ -19,8 +19,9 @@ type Slot[T any] struct {
 	Waiter *Waiter[T]
 }
 
-// A line holds waiters in arrival order. The zero line is empty.
-type line[T any] struct {
+// A Line holds waiters in arrival order. A waiter is in one line at most. The zero
+// Line is empty.
+type Line[T any] struct {
 	priority int8
 	planned  bool // front has been called
 
@@ -39,13 +40,21 @@ type line[T any] struct {
 	least, most int64 // no waiter is lighter, and none is heavier
 }
 
-func (q *line[T]) occupied(i int) bool { return *q.weights.leaf(i) != vacant }
+func (q *Line[T]) occupied(i int) bool { return *q.weights.leaf(i) != vacant }
 
-func (q *line[T]) oldest() *Waiter[T] { return q.slots[q.head].Waiter }
+func (q *Line[T]) oldest() *Waiter[T] { return q.slots[q.head].Waiter }
 
-func (q *line[T]) newest() *Waiter[T] { return q.slots[q.tail].Waiter }
+func (q *Line[T]) newest() *Waiter[T] { return q.slots[q.tail].Waiter }
 
-func (q *line[T]) push(w *Waiter[T]) {
+// Len returns the number of waiters.
+func (q *Line[T]) Len() int { return q.len }
+
+// Least returns a weight that no waiter is lighter than. A search that finds nobody
+// raises it above the units that were searched for.
+func (q *Line[T]) Least() int64 { return q.least }
+
+// Push adds the newest waiter.
+func (q *Line[T]) Push(w *Waiter[T]) {
 	if len(q.slots) == cap(q.slots) {
 		q.makeRoom()
 	}
@@ -63,7 +72,7 @@ func (q *line[T]) push(w *Waiter[T]) {
 
 // makeRoom grows a gate's line towards the usual size even while it is short. A
 // bulkhead's lines, which are never planned, stay as small as they can.
-func (q *line[T]) makeRoom() {
+func (q *Line[T]) makeRoom() {
 	if q.planned {
 		q.move(min(2*cap(q.slots), usualSlots))
 	} else {
@@ -71,13 +80,13 @@ func (q *line[T]) makeRoom() {
 	}
 }
 
-func (q *line[T]) contains(w *Waiter[T]) bool {
+func (q *Line[T]) contains(w *Waiter[T]) bool {
 	i := int(w.slot)
 	return i < len(q.slots) && q.slots[i].Waiter == w && q.occupied(i)
 }
 
-// remove vacates a waiter's slot. No other waiter moves.
-func (q *line[T]) remove(w *Waiter[T]) {
+// Remove vacates a waiter's slot. No other waiter moves.
+func (q *Line[T]) Remove(w *Waiter[T]) {
 	i := int(w.slot)
 	*q.weights.leaf(i) = vacant
 	q.len--
@@ -89,7 +98,7 @@ func (q *line[T]) remove(w *Waiter[T]) {
 
 // dropFront vacates the first n slots of what front returned. It does not touch
 // their waiters, who have been woken and may be in use again.
-func (q *line[T]) dropFront(n int) {
+func (q *Line[T]) dropFront(n int) {
 	for i := range n {
 		*q.weights.leaf(q.head + i) = vacant
 	}
@@ -98,14 +107,14 @@ func (q *line[T]) dropFront(n int) {
 	q.advanceHead()
 }
 
-func (q *line[T]) advanceHead() {
+func (q *Line[T]) advanceHead() {
 	for q.head < len(q.slots) && !q.occupied(q.head) {
 		q.head++
 	}
 }
 
 // before returns the occupied slot before i, or less than head if there is none.
-func (q *line[T]) before(i int) int {
+func (q *Line[T]) before(i int) int {
 	for int(q.older[i]) >= q.head && !q.occupied(int(q.older[i])) {
 		q.older[i] = q.older[q.older[i]]
 	}
@@ -113,7 +122,7 @@ func (q *line[T]) before(i int) int {
 }
 
 // oldestFirst yields the waiters. The loop may remove them.
-func (q *line[T]) oldestFirst() iter.Seq[*Waiter[T]] {
+func (q *Line[T]) oldestFirst() iter.Seq[*Waiter[T]] {
 	return func(yield func(*Waiter[T]) bool) {
 		for i := q.head; i < len(q.slots); i++ {
 			if q.occupied(i) && !yield(q.slots[i].Waiter) {
@@ -123,7 +132,7 @@ func (q *line[T]) oldestFirst() iter.Seq[*Waiter[T]] {
 	}
 }
 
-func (q *line[T]) newestFirst() iter.Seq[*Waiter[T]] {
+func (q *Line[T]) newestFirst() iter.Seq[*Waiter[T]] {
 	return func(yield func(*Waiter[T]) bool) {
 		for i := q.tail; q.len > 0 && i >= q.head && yield(q.slots[i].Waiter); {
 			i = q.before(i)
@@ -132,7 +141,7 @@ func (q *line[T]) newestFirst() iter.Seq[*Waiter[T]] {
 }
 
 // front returns the oldest waiters, up to the limit or the first vacancy.
-func (q *line[T]) front(limit int) []Slot[T] {
+func (q *Line[T]) front(limit int) []Slot[T] {
 	q.planned = true
 	end := min(len(q.slots), q.head+limit)
 	if hasVacancies := q.head+q.len < len(q.slots); hasVacancies {
@@ -145,8 +154,9 @@ func (q *line[T]) front(limit int) []Slot[T] {
 	return q.slots[q.head:end]
 }
 
-// foremost returns the oldest or the newest waiter that weighs at most units, or nil.
-func (q *line[T]) foremost(units int64, newest bool) *Waiter[T] {
+// Foremost returns the oldest or the newest waiter that weighs at most units, or nil.
+// The line must not be empty.
+func (q *Line[T]) Foremost(units int64, newest bool) *Waiter[T] {
 	end := q.slots[q.head]
 	if newest {
 		end = q.slots[q.tail]
@@ -167,7 +177,7 @@ func (q *line[T]) foremost(units int64, newest bool) *Waiter[T] {
 
 // weigh returns the waiters' units, up to math.MaxInt64, and makes least and most
 // exact. It visits the waiters only if their weights may differ.
-func (q *line[T]) weigh() (units int64) {
+func (q *Line[T]) weigh() (units int64) {
 	if q.least == q.most && q.most <= math.MaxInt64/int64(q.len) {
 		return q.most * int64(q.len)
 	}
@@ -181,8 +191,8 @@ func (q *line[T]) weigh() (units int64) {
 
 func saturatingAdd(a, b int64) int64 { return a + min(b, math.MaxInt64-a) }
 
-// trim gives memory back once most of the array is vacant, and returns its size.
-func (q *line[T]) trim() (slots int) {
+// Trim gives memory back once most of the array is vacant, and returns its size.
+func (q *Line[T]) Trim() (slots int) {
 	if cap(q.slots) > usualSlots && q.len < cap(q.slots)/8 {
 		q.move(usualSlots)
 	}
@@ -191,7 +201,7 @@ func (q *line[T]) trim() (slots int) {
 
 // move takes the waiters to a new array of at least that size, which they fill
 // by at most half.
-func (q *line[T]) move(size int) {
+func (q *Line[T]) move(size int) {
 	size = 1 << bits.Len(uint(max(size, firstSlots, 2*q.len)-1))
 	slots := make([]Slot[T], 0, size)
 	for i := q.head; i < len(q.slots); i++ {

@@ -14,13 +14,13 @@ type waiter = Waiter[string]
 func TestALineAgreesWithAPlainSlice(t *testing.T) {
 	weights := rapid.OneOf(rapid.Int64Range(0, 8), rapid.Int64Range(math.MaxInt64-1, math.MaxInt64))
 	rapid.Check(t, func(t *rapid.T) {
-		var q line[string]
+		var q Line[string]
 		var plain []*waiter
 		t.Repeat(map[string]func(*rapid.T){
 			"push": func(t *rapid.T) {
 				for _, weight := range rapid.SliceOfN(weights, 1, 100).Draw(t, "weights") {
 					w := &waiter{Weight: weight}
-					q.push(w)
+					q.Push(w)
 					plain = append(plain, w)
 				}
 			},
@@ -29,7 +29,7 @@ func TestALineAgreesWithAPlainSlice(t *testing.T) {
 				to := rapid.IntRange(from, len(plain)).Draw(t, "to")
 				for _, w := range plain[from:to] {
 					had := q.contains(w)
-					if q.remove(w); !had || q.contains(w) {
+					if q.Remove(w); !had || q.contains(w) {
 						t.Fatalf("slot %d did not give up its waiter", w.slot)
 					}
 				}
@@ -40,7 +40,7 @@ func TestALineAgreesWithAPlainSlice(t *testing.T) {
 				q.dropFront(n)
 				plain = plain[n:]
 			},
-			"trim": func(*rapid.T) { q.trim() },
+			"trim": func(*rapid.T) { q.Trim() },
 			"foremost": func(t *rapid.T) {
 				if len(plain) > 0 {
 					checkForemost(t, &q, plain, weights.Draw(t, "units"), rapid.Bool().Draw(t, "newest"))
@@ -71,7 +71,7 @@ func reversed(waiters []*waiter) []*waiter {
 	return waiters
 }
 
-func checkForemost(t *rapid.T, q *line[string], plain []*waiter, units int64, newest bool) {
+func checkForemost(t *rapid.T, q *Line[string], plain []*waiter, units int64, newest bool) {
 	if newest {
 		plain = reversed(plain)
 	}
@@ -79,7 +79,7 @@ func checkForemost(t *rapid.T, q *line[string], plain []*waiter, units int64, ne
 	if i := slices.IndexFunc(plain, func(w *waiter) bool { return w.Weight <= units }); i >= 0 {
 		want = plain[i]
 	}
-	if got := q.foremost(units, newest); got != want {
+	if got := q.Foremost(units, newest); got != want {
 		t.Fatalf("foremost(%d, %v) = %v, want %v", units, newest, got, want)
 	}
 	if want == nil && q.least <= units {
@@ -87,7 +87,7 @@ func checkForemost(t *rapid.T, q *line[string], plain []*waiter, units int64, ne
 	}
 }
 
-func checkLine(t *rapid.T, q *line[string], want []*waiter) {
+func checkLine(t *rapid.T, q *Line[string], want []*waiter) {
 	if got := slices.Collect(q.oldestFirst()); !slices.Equal(got, want) || q.len != len(want) {
 		t.Fatalf("the line has %d waiters and a length of %d; want these %d in order", len(got), q.len, len(want))
 	}
@@ -107,10 +107,10 @@ func checkLine(t *rapid.T, q *line[string], want []*waiter) {
 	}
 }
 
-func lineOf(waiters int, weight int64) *line[string] {
-	q := new(line[string])
+func lineOf(waiters int, weight int64) *Line[string] {
+	q := new(Line[string])
 	for range waiters {
-		q.push(&waiter{Weight: weight})
+		q.Push(&waiter{Weight: weight})
 	}
 	return q
 }
@@ -120,9 +120,9 @@ func TestAFrontOnceSharedIsNeverRewritten(t *testing.T) {
 	front := q.front(256)
 	want := slices.Clone(front)
 	for range 10 * usualSlots {
-		q.remove(q.newest())
-		q.trim()
-		q.push(&waiter{Weight: 1})
+		q.Remove(q.newest())
+		q.Trim()
+		q.Push(&waiter{Weight: 1})
 	}
 	if !slices.Equal(front, want) {
 		t.Errorf("front = %v, want %v", front, want)
@@ -130,22 +130,22 @@ func TestAFrontOnceSharedIsNeverRewritten(t *testing.T) {
 }
 
 func TestALineStartsSmallAndShrinksAfterABurst(t *testing.T) {
-	if slots := lineOf(1, 1).trim(); slots != firstSlots {
+	if slots := lineOf(1, 1).Trim(); slots != firstSlots {
 		t.Errorf("the first waiter takes %d slots", slots)
 	}
 	q := lineOf(1, 1)
 	for range usualSlots {
-		q.push(&waiter{Weight: 1})
-		q.remove(q.oldest())
+		q.Push(&waiter{Weight: 1})
+		q.Remove(q.oldest())
 	}
-	if slots := q.trim(); slots != firstSlots {
+	if slots := q.Trim(); slots != firstSlots {
 		t.Errorf("one waiter at a time, never planned, takes %d slots", slots)
 	}
 	q = lineOf(10_000, 1)
 	for q.len > 1 {
-		q.remove(q.oldest())
+		q.Remove(q.oldest())
 	}
-	if slots := q.trim(); slots != usualSlots || len(q.weights.nodes) != 2*usualSlots || len(q.older) != usualSlots {
+	if slots := q.Trim(); slots != usualSlots || len(q.weights.nodes) != 2*usualSlots || len(q.older) != usualSlots {
 		t.Errorf("one waiter keeps %d slots, %d nodes and %d links", slots, len(q.weights.nodes), len(q.older))
 	}
 }
@@ -167,16 +167,16 @@ func TestPassingHeavyWaitersTouchesOnePathOfTheTree(t *testing.T) {
 	}
 
 	light := &waiter{Weight: 1}
-	q.push(light)
+	q.Push(light)
 	// A search that strayed among the heavy waiters would take this bait.
 	*q.weights.leaf(heavy / 2) = 1
-	if got := q.foremost(1, false); got != light {
+	if got := q.Foremost(1, false); got != light {
 		t.Errorf("the search found slot %d, want %d", got.slot, light.slot)
 	}
 	if n := changed() - 1; n > depth { // less the bait
 		t.Errorf("joining and being found changed %d nodes, want at most %d", n, depth)
 	}
-	q.remove(light)
+	q.Remove(light)
 	if n := changed(); n != 1 {
 		t.Errorf("leaving changed %d nodes, want 1", n)
 	}
@@ -187,10 +187,10 @@ func TestServingTheNewestNeverCrossesAVacancyTwice(t *testing.T) {
 	stays := q.newest()
 	for range 900 { // within the array's 2,048 slots
 		w := &waiter{Weight: 1}
-		q.push(w)
+		q.Push(w)
 		if q.older[w.slot] != stays.slot {
 			t.Fatalf("slot %d links to %d, want straight to %d", w.slot, q.older[w.slot], stays.slot)
 		}
-		q.remove(w)
+		q.Remove(w)
 	}
 }

@@ -3,27 +3,34 @@ package ledger
 import (
 	"math"
 	"slices"
+	"time"
 )
 
-const (
-	unbounded = math.MaxInt // the bypass bound that never runs out, and so is never counted
-	linesKept = 2
-)
+// linesKept is how many emptied lines are kept for the next priorities to come.
+const linesKept = 2
 
 // An order is the queue and its order of service: by priority, then oldest
-// first, or newest first while the gate sheds (rules 5, 6, 17 and 18).
+// first, or newest first while the gate sheds (rules 5, 6, 17, 18 and 21).
 type order[T any] struct {
 	maxBypass int
+	strict    bool // as Books.Strict
+	gathers   bool
 	sheds     bool
 	chooser   Chooser[T] // nil, except in a bulkhead with fair shares
 
-	lines   []*line[T] // none is empty; highest priority first
-	emptied []*line[T] // kept for the next priority to come
+	lines   []*Line[T] // none is empty; highest priority first
+	emptied []*Line[T]
 	len     int
 
-	first      *Waiter[T] // nil from when it goes until chooseFirst
-	passesLeft int        // admissions that may still pass it
-	rounds     rounds     // zero while nobody waits, and unless sheds
+	// A waiter heavier than holdable is never first: to save units for it would block
+	// everybody, and could not serve it (rule 19).
+	holdable int64
+	first    *Waiter[T] // nil from when it goes until chooseFirst, and if nobody is holdable
+	passes   int        // admissions that have passed it
+
+	// These are zero while nobody waits.
+	gathering gathering[T]
+	rounds    rounds
 }
 
 // A Chooser puts an order of its own in place of arrival order. It must still put
@@ -35,29 +42,59 @@ type Chooser[T any] interface {
 	Foremost(units int64, newest bool) *Waiter[T]
 	// Joined and Left report each change to the queue as it happens.
 	Joined(w *Waiter[T])
-	Left(w *Waiter[T], granted bool)
+	Left(w *Waiter[T])
+	// Admitted reports a waiter that has just left, or a newcomer.
+	Admitted(w *Waiter[T])
 }
 
-// next returns the waiter to grant with that many units available, or nil.
-func (o *order[T]) next(available int64) *Waiter[T] {
+// next returns the waiter to grant when weights up to that one fit, or nil.
+func (o *order[T]) next(fits int64) *Waiter[T] {
 	o.chooseFirst()
 	switch {
-	case o.first == nil || o.first.Weight <= available:
+	case o.first == nil || o.first.Weight <= fits:
 		return o.first
-	case o.passesLeft == 0:
+	case !o.mayPass():
 		return nil
 	}
-	return o.foremost(available)
+	return o.foremost(fits)
 }
 
+// bound is the bypass bound of the moment.
+func (o *order[T]) bound() int {
+	if o.strict && o.gathers {
+		return 0
+	}
+	return o.maxBypass
+}
+
+func (o *order[T]) mayPass() bool { return o.passes < o.bound() && o.gathering.stage != holding }
+
 // chooseFirst fills the first place if it is empty. A chooser's order moves with
-// each release, so it is always asked.
+// each release, so it is always asked. While units gather for a waiter, only a
+// higher priority goes before it.
 func (o *order[T]) chooseFirst() {
 	if o.first != nil && o.chooser == nil {
 		return
 	}
-	if w := o.foremost(math.MaxInt64); w != o.first {
-		o.first, o.passesLeft = w, o.maxBypass
+	w := o.foremost(o.holdable)
+	if target := o.gathering.target; target != nil && target.Priority >= w.Priority {
+		w = target
+	}
+	if w != o.first {
+		o.first, o.passes = w, 0
+	}
+}
+
+// setHoldable follows a change of the capacity. The first waiter loses its place if
+// it is now too heavy, or if the foremost is one that was too heavy before.
+func (o *order[T]) setHoldable(weight int64) {
+	before := o.holdable
+	o.holdable = weight
+	if target := o.gathering.target; target != nil && target.Weight > weight {
+		o.gathering.giveUp()
+	}
+	if o.first != nil && (o.first.Weight > weight || o.foremost(weight).Weight > before) {
+		o.first = nil
 	}
 }
 
@@ -66,7 +103,7 @@ func (o *order[T]) foremost(units int64) *Waiter[T] {
 		return o.chooser.Foremost(units, o.rounds.shedding())
 	}
 	for _, q := range o.lines {
-		if w := q.foremost(units, o.rounds.shedding()); w != nil {
+		if w := q.Foremost(units, o.rounds.shedding()); w != nil {
 			return w
 		}
 	}
@@ -75,7 +112,7 @@ func (o *order[T]) foremost(units int64) *Waiter[T] {
 
 // join queues w, which did not get the units that are available.
 func (o *order[T]) join(w *Waiter[T], available int64) {
-	if o.first != nil && o.displacesFirst(w.Priority, available) {
+	if o.first != nil && w.Weight <= o.holdable && o.displacesFirst(w.Priority, available) {
 		o.first = nil
 	}
 	i, found := o.find(w.Priority)
@@ -83,7 +120,7 @@ func (o *order[T]) join(w *Waiter[T], available int64) {
 		o.lines = slices.Insert(o.lines, i, o.newLine(w.Priority))
 	}
 	w.joined = o.rounds.stamp()
-	o.lines[i].push(w)
+	o.lines[i].Push(w)
 	o.len++
 	if o.chooser != nil {
 		o.chooser.Joined(w)
@@ -91,41 +128,64 @@ func (o *order[T]) join(w *Waiter[T], available int64) {
 }
 
 func (o *order[T]) displacesFirst(priority int8, available int64) bool {
-	if highest := o.lines[0].priority; priority != highest || !o.rounds.shedding() {
-		return priority > highest
+	if priority != o.first.Priority || !o.rounds.shedding() {
+		return priority > o.first.Priority
 	}
 	// A heavy waiter whose turn has come keeps it. Otherwise newer callers would
-	// take each unit that it gathers, and no bypass bound could save it.
-	gathering := o.maxBypass != unbounded && (available > 0 || o.passesLeft < o.maxBypass)
-	return !gathering
+	// take each unit that comes free, and no bypass bound or gathering could save it.
+	keepsItsPlace := o.starves(o.first) || o.bound() != Unbounded && (available > 0 || o.passes > 0)
+	return !keepsItsPlace
+}
+
+// starves reports whether w is a waiter that gathering has to serve in the end.
+func (o *order[T]) starves(w *Waiter[T]) bool {
+	return o.gathers && (w == o.first && o.passes > 0 || w == o.gathering.target)
 }
 
 // admit accounts for the admission of a waiter or a newcomer, and reports
 // whether some may now be overdue.
-func (o *order[T]) admit(w *Waiter[T], waited bool, capacity int64) (timeToShed bool) {
-	if o.first != nil && w != o.first && w.Priority <= o.first.Priority && o.maxBypass != unbounded {
-		o.passesLeft--
+func (o *order[T]) admit(w *Waiter[T], waited bool, capacity int64, now func() time.Duration) (timeToShed bool) {
+	if o.first != nil && w != o.first && w.Priority <= o.first.Priority {
+		o.passes = min(o.passes, Unbounded-2) + 1
+		if o.gathers {
+			o.gathering.pass(o.first, w.Weight, waited, now)
+		}
+	}
+	if w == o.gathering.target {
+		o.gathering.succeed(capacity)
 	}
 	if waited {
-		o.remove(w, true)
+		o.remove(w)
+	}
+	if o.chooser != nil {
+		o.chooser.Admitted(w)
 	}
 	return o.sheds && o.len > 0 && o.rounds.count(w.Weight, capacity) && o.rounds.shedding()
 }
 
-func (o *order[T]) remove(w *Waiter[T], granted bool) {
+func (o *order[T]) remove(w *Waiter[T]) {
 	i, _ := o.find(w.Priority)
-	o.lines[i].remove(w)
+	o.lines[i].Remove(w)
 	o.retireIfEmpty(i)
 	if w == o.first {
 		o.first = nil
 	}
+	if w == o.gathering.target {
+		o.gathering.giveUp()
+	}
 	if o.len--; o.len == 0 {
-		o.rounds = rounds{}
+		o.forget()
 	}
 	if o.chooser != nil {
-		o.chooser.Left(w, granted)
+		o.chooser.Left(w)
 	}
 }
+
+// forget ends what an order counts for as long as the queue stands.
+func (o *order[T]) forget() { o.gathering, o.rounds = gathering[T]{}, rounds{} }
+
+// remembers reports whether forget may have something to do.
+func (o *order[T]) remembers() bool { return o.sheds || o.gathering.passes > 0 }
 
 func (o *order[T]) contains(w *Waiter[T]) bool {
 	i, found := o.find(w.Priority)
@@ -150,9 +210,10 @@ func (o *order[T]) oldest() (oldest *Waiter[T]) {
 func (o *order[T]) appendOverdue(to []*Waiter[T], capacity int64) []*Waiter[T] {
 	for _, q := range o.lines {
 		for w := range q.newestFirst() {
-			if o.rounds.overdue(w.joined, capacity) {
+			overdue := o.rounds.overdue(w.joined, capacity)
+			if overdue && !o.starves(w) {
 				to = append(to, w)
-			} else if !w.joined.late {
+			} else if !overdue && !w.joined.late {
 				break
 			}
 		}
@@ -183,7 +244,7 @@ func (o *order[T]) appendHeavier(to []*Waiter[T], units int64) []*Waiter[T] {
 // leaves, will be first one after another. It stops before the grant that would
 // reverse the order.
 func (o *order[T]) plannable(limit int, capacity int64) []Slot[T] {
-	if o.len == 0 || o.rounds.shedding() {
+	if o.len == 0 || o.rounds.shedding() || o.gathering.stage == holding || o.mayHaveUnholdable() {
 		return nil
 	}
 	front := o.lines[0].front(limit)
@@ -198,9 +259,20 @@ func (o *order[T]) plannable(limit int, capacity int64) []Slot[T] {
 	return front
 }
 
+// mayHaveUnholdable errs towards true. The first waiter then need not be the oldest,
+// and no caller could tell who is first after a join or a grant.
+func (o *order[T]) mayHaveUnholdable() bool {
+	for _, q := range o.lines {
+		if q.most > o.holdable {
+			return true
+		}
+	}
+	return false
+}
+
 // catchUp accounts for grants from the start of what plannable returned, and for
 // the callers that joined meanwhile. The queue has stood throughout unless it is
-// empty now: under shedding nobody joins an empty queue without the ledger.
+// empty now: where that matters, nobody joins an empty queue without the ledger.
 func (o *order[T]) catchUp(granted []Slot[T], joined []*Waiter[T], b *Books) {
 	if len(granted) > 0 {
 		o.lines[0].dropFront(len(granted))
@@ -216,7 +288,7 @@ func (o *order[T]) catchUp(granted []Slot[T], joined []*Waiter[T], b *Books) {
 		o.join(w, b.Available())
 	}
 	if o.len == 0 {
-		o.rounds = rounds{}
+		o.forget()
 	}
 	o.chooseFirst()
 }
@@ -241,9 +313,9 @@ func (o *order[T]) find(priority int8) (i int, found bool) {
 	return len(o.lines), false
 }
 
-func (o *order[T]) newLine(priority int8) *line[T] {
+func (o *order[T]) newLine(priority int8) *Line[T] {
 	if len(o.emptied) == 0 {
-		return &line[T]{priority: priority}
+		return &Line[T]{priority: priority}
 	}
 	q := o.emptied[0]
 	o.emptied = slices.Delete(o.emptied, 0, 1)

@@ -9,8 +9,10 @@ type Plan[T any] struct {
 	Routine Routine
 
 	minWeight int64 // no waiter is lighter, in Next or behind it
-	maxBypass int
-	sheds     bool
+	maxJoiner int64 // the heaviest weight that may join unasked
+	strict    bool  // no first waiter may ever be passed
+	passable  bool  // a pass need not be counted
+	remembers bool  // the ledger must hear if the queue empties, before anybody joins again
 	shedding  bool
 	draining  bool
 }
@@ -40,15 +42,22 @@ func (l *Ledger[T]) Contended() bool { return l.order.len > 0 || l.drains.len > 
 func (l *Ledger[T]) Plan(p *Plan[T], limit int) {
 	o := &l.order
 	p.Start, p.Next, p.minWeight = l.Tally(), o.plannable(limit, l.Capacity), o.minWeight()
-	p.maxBypass, p.sheds, p.shedding, p.draining = o.maxBypass, o.sheds, o.rounds.shedding(), l.drains.len > 0
-	p.Routine = l.routine(len(p.Next))
+	if p.maxJoiner = o.holdable; o.mayHaveUnholdable() {
+		p.maxJoiner = -1
+	}
+	p.strict = o.bound() == 0
+	p.passable = o.maxBypass == Unbounded && !o.sheds && (!o.gathers || o.gathering.ignoresPasses())
+	p.remembers = o.remembers() || l.lender.running
+	p.shedding, p.draining = o.rounds.shedding(), l.drains.len > 0
+	p.Routine = l.routine(p)
 }
 
-// routine is zero under shedding, where a join can restart the rounds, and where
+// routine is zero where the ledger must hear of a join to an empty queue, and where
 // a release of the weight would be more than is held. Joins takes no account of
 // the places that grants free, and is negative above a lowered bound.
-func (l *Ledger[T]) routine(planned int) Routine {
-	if planned == 0 || l.order.sheds {
+func (l *Ledger[T]) routine(p *Plan[T]) Routine {
+	planned := len(p.Next)
+	if planned == 0 || p.remembers {
 		return Routine{}
 	}
 	q := l.order.lines[0]
@@ -63,9 +72,10 @@ func (l *Ledger[T]) routine(planned int) Routine {
 // Those who joined are given in the order that they did.
 //
 // Callers may still be following the plan, and reusing the waiters that they wake.
-// So this must touch no exported field of a waiter that is in the plan.
+// So this must touch no exported field of a waiter that is in the plan. Once they
+// have stopped, catch up for the last time, and call [Ledger.Advance].
 func (l *Ledger[T]) CatchUp(p *Plan[T], from, to Position, joined []*Waiter[T]) {
-	l.Books = p.Start.Books
+	l.Load(p.Start.Books)
 	l.Held = to.Held
 	l.order.catchUp(p.Next[from.Granted:to.Granted], joined, &l.Books)
 }
@@ -73,12 +83,12 @@ func (l *Ledger[T]) CatchUp(p *Plan[T], from, to Position, joined []*Waiter[T]) 
 // Pending returns the number of waiters at a position.
 func (p *Plan[T]) Pending(at Position) int { return p.Start.Pending - at.Granted + at.Joined }
 
-// passesLeft starts afresh with each grant, which makes another waiter the first.
-func (p *Plan[T]) passesLeft(at Position) int {
+// blocked starts afresh with each grant, which makes another waiter the first.
+func (p *Plan[T]) blocked(at Position) bool {
 	if at.Granted > 0 {
-		return p.maxBypass
+		return p.strict
 	}
-	return p.Start.passesLeft
+	return p.Start.blocked
 }
 
 // TallyAt fills in t. Returning it instead would cost a stalled copy.
@@ -86,7 +96,10 @@ func (p *Plan[T]) passesLeft(at Position) int {
 // A refusal by t is final. Any other verdict needs [Plan.Admit] or [Plan.Join].
 func (p *Plan[T]) TallyAt(at Position, t *Tally) {
 	*t = p.Start
-	t.Held, t.Pending, t.passesLeft = at.Held, p.Pending(at), p.passesLeft(at)
+	t.Held, t.Pending, t.blocked = at.Held, p.Pending(at), p.blocked(at)
+	if t.Pending == 0 {
+		t.Lent = 0
+	}
 	if at.Granted > 0 && at.Granted == len(p.Next) {
 		// The highest priority may have no waiter left. This errs towards an
 		// admission, which Admit leaves to the ledger wherever the rank matters.
@@ -101,18 +114,18 @@ func (p *Plan[T]) TallyAt(at Position, t *Tally) {
 // as a pass or towards a round.
 func (p *Plan[T]) Admit(at Position, weight int64) (Position, bool) {
 	at.Held += weight
-	return at, p.Pending(at) == 0 || p.maxBypass == unbounded && !p.sheds
+	return at, p.Pending(at) == 0 || p.passable
 }
 
 // Join counts a newcomer that Judge has left to wait. Other callers cannot see
 // its weight or its priority, so these must be within what they assume.
 func (p *Plan[T]) Join(at Position, weight int64, priority int8) (Position, bool) {
 	pending := p.Pending(at)
-	unremarkable := weight >= p.minWeight && p.Start.lowest <= priority && priority <= p.Start.highest
+	unremarkable := p.minWeight <= weight && weight <= p.maxJoiner && p.Start.lowest <= priority && priority <= p.Start.highest
 	putsOut := pending >= p.Start.QueueCapacity
-	restartsRounds := p.sheds && pending == 0
+	endsEmptiness := p.remembers && pending == 0
 	at.Joined++
-	return at, p.Start.Pending > 0 && unremarkable && !putsOut && !restartsRounds
+	return at, p.Start.Pending > 0 && unremarkable && !putsOut && !endsEmptiness
 }
 
 // Release returns units that are held, and grants from Next. It needs the ledger
@@ -129,6 +142,7 @@ func (p *Plan[T]) Release(at Position, units int64) (Position, bool) {
 		return at, !p.draining || at.Held > 0
 	}
 	nobodyFits := ceiling-at.Held < p.minWeight
-	firstBlocks := at.Granted < len(p.Next) && p.passesLeft(at) == 0
-	return at, (nobodyFits || firstBlocks) && !p.shedding
+	firstBlocks := at.Granted < len(p.Next) && p.blocked(at)
+	mayRunAlone := p.Start.RunsAlone && at.Held == 0
+	return at, (nobodyFits || firstBlocks) && !p.shedding && !mayRunAlone
 }

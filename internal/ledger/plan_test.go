@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 )
@@ -24,6 +25,7 @@ func (f *follower) catchUp() {
 
 func (f *follower) message(apply func()) {
 	f.catchUp()
+	f.Advance()
 	apply()
 	f.Plan(&f.plan, 4)
 	f.known, f.at = Position{Held: f.Held}, Position{Held: f.Held}
@@ -86,12 +88,20 @@ func TestFollowingAPlanIsTheSameAsAskingTheLedger(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		c := config(rapid.Int64Range(1, 4).Draw(t, "capacity"))
 		c.QueueCapacity = rapid.SampledFrom([]int{math.MaxInt, 12, 2}).Draw(t, "queue")
-		c.MaxBypass = rapid.SampledFrom([]int{unbounded, 0, 2}).Draw(t, "bypass")
+		c.MaxBypass = rapid.SampledFrom([]int{Unbounded, 0, 2}).Draw(t, "bypass")
 		c.Shedding = rapid.Bool().Draw(t, "shedding")
-		weights := rapid.Int64Range(1, rapid.Int64Range(1, c.Capacity).Draw(t, "heaviest"))
+		c.Gathers = c.MaxBypass == Unbounded && rapid.Bool().Draw(t, "gathers")
+		c.MaxWeight = rapid.SampledFrom([]int64{0, 0, c.Capacity + 1}).Draw(t, "max weight")
+		c.RunsAlone = c.MaxWeight > 0 && rapid.Bool().Draw(t, "runs alone")
+		if c.MaxWeight == 0 && rapid.IntRange(0, 4).Draw(t, "lends") == 0 {
+			c.Loan = Loan{Interval: 10 * time.Millisecond, Amount: 1, Most: 3}
+		}
+		weights := rapid.Int64Range(1, rapid.Int64Range(1, max(c.Capacity, c.MaxWeight)).Draw(t, "heaviest"))
 		priorities := rapid.Int8Range(-rapid.Int8Range(0, 2).Draw(t, "lowest"), 0)
 
-		asked, f := New[string](c, nil), follower{Ledger: New[string](c, nil)}
+		var now time.Duration
+		clock := func() time.Duration { return now }
+		asked, f := New[string](c, nil, clock), follower{Ledger: New[string](c, nil, clock)}
 		f.plan.Start.Books = f.Books
 		for step := range 300 {
 			switch move := rapid.IntRange(0, 9).Draw(t, "move"); {
@@ -99,8 +109,15 @@ func TestFollowingAPlanIsTheSameAsAskingTheLedger(t *testing.T) {
 				w := waiter{Call: fmt.Sprint(step), Weight: weights.Draw(t, "weight"), Priority: priorities.Draw(t, "priority")}
 				asked.Acquire(new(w), move != 1)
 				f.acquire(new(w), move != 1)
-			case move == 9:
+			case move == 9 && step%4 > 0:
 				f.catchUp()
+			case move == 9:
+				if f.plan.Pending(f.at) == 0 {
+					f.message(func() {}) // an actor hears at once that its queue has emptied
+				}
+				now += rapid.SampledFrom([]time.Duration{1, 15, 30}).Draw(t, "pause") * time.Millisecond
+				asked.Advance()
+				f.message(func() {})
 			default:
 				units := min(asked.Held, weights.Draw(t, "units"))
 				asked.Release(units)

@@ -37,14 +37,16 @@ func (r *rounds) count(weight, capacity int64) bool {
 // A stamp is when a waiter joined.
 type stamp struct {
 	late  bool  // the gate was shedding already
-	round uint8 // wraps, which a late waiter never stays long enough to notice
+	round uint8 // wraps; see overdue
 }
 
 func (r *rounds) stamp() stamp { return stamp{r.shedding(), uint8(r.ended)} }
 
 func (r *rounds) graceIsOver() bool { return r.ended >= roundsOfGrace }
 
-// overdue reports whether a waiter is to be shed, now that a round has ended.
+// overdue reports whether a waiter is to be shed, now that a round has ended. Rounds
+// are compared modulo 256. Only a waiter that was spared as the first stays long
+// enough for that to matter, and it then gets a few more rounds at most.
 func (r *rounds) overdue(joined stamp, capacity int64) bool {
 	if !joined.late {
 		return r.graceIsOver()

@@ -2,25 +2,47 @@ package ledger
 
 import (
 	"cmp"
+	"math"
+	"time"
 
 	"github.com/permitgate/permitgate/internal/refusal"
 )
 
 // Books are a gate's units and limits.
 type Books struct {
-	Capacity      int64
-	Held          int64 // at least 0; above Capacity only after a shrink
+	Limits
+	Lent          int64 // units beyond Capacity; 0 while nobody waits (rule 24)
+	Held          int64 // at least 0; above Capacity only after a shrink, a loan or a caller that runs alone
 	Withheld      int64 // at least 0, at most room()
-	MaxWeight     int64 // 0 for the capacity of the moment
 	QueueCapacity int
+	RunsAlone     bool
 	Closed        bool
+
+	sinceRefill time.Duration // of waiting, up to when the queue last emptied
 }
 
 // Ceiling is the most that callers can be admitted up to.
-func (b *Books) Ceiling() int64 { return b.Capacity - b.Withheld }
+func (b *Books) Ceiling() int64 { return b.Capacity + b.Lent - b.Withheld }
 
-// Available is negative only after a shrink.
+// Available is negative while more is held than the capacity.
 func (b *Books) Available() int64 { return b.Ceiling() - b.Held }
+
+// Fits is the greatest weight that there are units for. A caller that outweighs the
+// capacity runs alone, so it needs all of them (rule 23).
+func (b *Books) Fits() int64 {
+	if b.RunsAlone && b.Capacity > 0 && b.Available() == b.Capacity {
+		return math.MaxInt64
+	}
+	return b.Available()
+}
+
+// holdable is the greatest weight that releases and refills could make room for.
+func (b *Books) holdable() int64 {
+	if b.RunsAlone && b.Capacity > 0 {
+		return math.MaxInt64
+	}
+	return b.Capacity
+}
 
 // Heaviest is the greatest weight that is not refused out of hand.
 func (b *Books) Heaviest() int64 { return cmp.Or(b.MaxWeight, b.Capacity) }
@@ -44,8 +66,9 @@ type Tally struct {
 	Pending int
 
 	// These mean something only while somebody waits.
-	passesLeft      int  // admissions that may still pass the first waiter
-	highest, lowest int8 // priorities
+	blocked bool // the first waiter may not be passed
+	highest int8 // its priority
+	lowest  int8 // of any waiter
 }
 
 // Idle reports whether nothing is held and nobody waits.
@@ -59,7 +82,9 @@ func (t *Tally) Judge(weight int64, priority int8, mayWait bool) (admitted bool,
 		return false, refusal.ErrClosed
 	case weight > t.Heaviest():
 		return false, t.outweighs(weight, refusal.TooHeavy)
-	case weight <= t.Available() && (t.Pending == 0 || t.passesLeft > 0 || priority > t.highest):
+	case t.Refusal != nil:
+		return false, t.Refusal
+	case weight <= t.Fits() && (t.Pending == 0 || !t.blocked || priority > t.highest):
 		return true, nil
 	case !mayWait:
 		return false, refusal.ErrUnavailable

@@ -4,22 +4,12 @@ import (
 	"cmp"
 	"math"
 	"runtime"
-	"runtime/pprof"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/permitgate/permitgate/internal/clock"
 )
-
-const profileName = "permitgate"
-
-// profile is registered by the first limiter that tracks. NewProfile panics on a
-// name in use, as by another major version of this library.
-var profile = sync.OnceValue(func() *pprof.Profile {
-	if p := pprof.Lookup(profileName); p != nil {
-		return p
-	}
-	return pprof.NewProfile(profileName)
-})
 
 // A Holder has the fields of permitgate.Holder, which this package cannot import.
 type Holder = struct {
@@ -33,17 +23,26 @@ type Holder = struct {
 // its Watcher or to user code, or a dropped limiter would never be collected.
 type tracker struct {
 	mu        sync.Mutex
-	held      []*record // by token, and so oldest first
+	entries   []entry // by token, and so oldest first; the first is never vacant
+	vacant    int     // of the entries
+	removed   int     // since the entries last moved to a new array
 	lastToken int64
+}
+
+// An entry is vacated when its permit is released, since closing the gap at once
+// would take as long as there are holders.
+type entry struct {
+	token  int64
+	record *record // nil if vacant
 }
 
 // A record is one permit. Its address is its identity in the profile, which
 // keeps it alive, so it must lead to nothing large.
 type record struct {
-	token    int64
-	admitted time.Duration // on Clock
+	admitted time.Duration // on the clock
 	key      string
 	stack    stack
+	profiled bool
 
 	weight int64       // under the tracker's lock; 0 once it is off the list
 	alarm  *time.Timer // under the same lock; nil unless a long hold is yet to be reported
@@ -72,9 +71,11 @@ func Holders[H ~Holder](w *Watcher) (holders []H) {
 	}
 	t := w.tracker
 	t.mu.Lock()
-	now, records := Clock(), make([]record, len(t.held))
-	for i, r := range t.held {
-		records[i] = *r
+	now, records := clock.Now(), make([]record, 0, len(t.entries)-t.vacant)
+	for _, e := range t.entries {
+		if e.record != nil {
+			records = append(records, *e.record)
+		}
 	}
 	t.mu.Unlock()
 
@@ -99,19 +100,25 @@ func (w *Watcher) ReleasingBare(units int64) {
 	}
 }
 
-// list adds a permit that is in the profile already, and returns its token.
+// Shrinking is told of units that a permit is about to give back. w may be nil.
+func (w *Watcher) Shrinking(token, units int64) {
+	if w != nil && w.tracker != nil {
+		w.tracker.takeOff(token, units)
+	}
+}
+
+// list adds a permit, and returns its token.
 func (w *Watcher) list(r *record) (token int64) {
 	t := w.tracker
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	r.admitted = Clock()
-	r.token = max(int64(r.admitted), t.lastToken+1) // the clock may not have moved
-	t.lastToken = r.token
-	t.held = append(t.held, r)
+	r.admitted = clock.Now()
+	t.lastToken = max(int64(r.admitted), t.lastToken+1) // the clock may not have moved
+	t.entries = append(t.entries, entry{t.lastToken, r})
 	if w.onLongHold != nil {
 		r.alarm = time.AfterFunc(w.longHold, func() { w.reportLongHold(r) })
 	}
-	return r.token
+	return t.lastToken
 }
 
 func (w *Watcher) reportLongHold(r *record) {
@@ -120,48 +127,58 @@ func (w *Watcher) reportLongHold(r *record) {
 	r.alarm = nil // it leads to the watcher
 	w.tracker.mu.Unlock()
 	if weight > 0 { // or it was released as the timer fired
-		w.onLongHold(Holder{Weight: weight, Key: r.key, Age: Clock() - r.admitted, Stack: r.stack.String()})
+		w.onLongHold(Holder{Weight: weight, Key: r.key, Age: clock.Now() - r.admitted, Stack: r.stack.String()})
 	}
 }
 
-// release takes a permit off the list, and returns the time of its admission.
-// Whatever of its weight was written off was someone else's, so the oldest
-// holders lose as much. The list thus adds up to what the limiter counts as held.
-func (t *tracker) release(token, weight int64) (admitted time.Duration) {
+// takeOff takes units off a permit, and returns the time of its admission. Any that
+// were written off already were someone else's, so the oldest holders lose as many.
+// The list thus adds up to what the limiter counts as held.
+func (t *tracker) takeOff(token, units int64) (admitted time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	admitted = time.Duration(token)
-	if i, ok := slices.BinarySearchFunc(t.held, token, func(r *record, token int64) int { return cmp.Compare(r.token, token) }); ok {
-		admitted, weight = t.held[i].admitted, weight-t.held[i].weight
-		t.remove(i)
+	i, found := slices.BinarySearchFunc(t.entries, token, func(e entry, token int64) int { return cmp.Compare(e.token, token) })
+	if found && t.entries[i].record != nil {
+		admitted = t.entries[i].record.admitted
+		units -= t.reduce(i, units)
 	}
-	t.writeOff(weight)
+	t.writeOff(units)
 	return admitted
 }
 
 func (t *tracker) writeOff(units int64) {
-	for units > 0 && len(t.held) > 0 {
-		oldest := t.held[0]
-		if units < oldest.weight {
-			oldest.weight -= units
-			return
-		}
-		units -= oldest.weight
-		t.remove(0)
+	for units > 0 && len(t.entries) > 0 {
+		units -= t.reduce(0, units)
 	}
 }
 
-func (t *tracker) remove(i int) {
-	r := t.held[i]
-	r.weight = 0
-	if r.alarm != nil {
-		r.alarm.Stop()
+// reduce takes up to that many units off an entry, and removes it if none is left.
+func (t *tracker) reduce(i int, units int64) (taken int64) {
+	r := t.entries[i].record
+	taken = min(units, r.weight)
+	if r.weight -= taken; r.weight == 0 {
+		if r.alarm != nil {
+			r.alarm.Stop()
+		}
+		r.leaveProfile()
+		t.vacate(i)
 	}
-	profile().Remove(r)
-	if i == 0 && len(t.held) > 1 { // the usual case, which need not move the rest
-		t.held[0], t.held = nil, t.held[1:]
-	} else {
-		t.held = slices.Delete(t.held, i, i+1)
+	return taken
+}
+
+// vacate moves the list once as many have left it as remain. That costs each release
+// a constant time on average, and gives back the memory of a crowd.
+func (t *tracker) vacate(i int) {
+	const notWorthMoving = 64
+	t.entries[i].record = nil
+	t.vacant++
+	for len(t.entries) > 0 && t.entries[0].record == nil {
+		t.entries, t.vacant = t.entries[1:], t.vacant-1
+	}
+	if t.removed++; t.removed > max(notWorthMoving, len(t.entries)-t.vacant) {
+		held := slices.DeleteFunc(t.entries, func(e entry) bool { return e.record == nil })
+		t.entries, t.vacant, t.removed = append(make([]entry, 0, len(held)+notWorthMoving+1), held...), 0, 0
 	}
 }
 
@@ -170,7 +187,9 @@ func (t *tracker) remove(i int) {
 func (t *tracker) leaveProfile() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for _, r := range t.held {
-		profile().Remove(r)
+	for _, e := range t.entries {
+		if e.record != nil {
+			e.record.leaveProfile()
+		}
 	}
 }

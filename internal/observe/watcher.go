@@ -5,6 +5,8 @@ package observe
 import (
 	"runtime"
 	"time"
+
+	"github.com/permitgate/permitgate/internal/clock"
 )
 
 // A Call is what an acquire asked for.
@@ -12,15 +14,6 @@ type Call struct {
 	Weight   int64
 	Key      string
 	Priority int8
-	HideKey  bool // from observers, who get keys only from calls made through Limiter
-}
-
-// shown is the call as observers see it.
-func (c Call) shown() Call {
-	if c.HideKey {
-		c.Key = ""
-	}
-	return c
 }
 
 // An Observer is told of a call, with its wait or its hold. As one struct these
@@ -67,23 +60,15 @@ func then(first, next Observer) Observer {
 	}
 }
 
-// Now reads the clock, unless w is nil.
-func (w *Watcher) Now() time.Duration {
-	if w == nil {
-		return 0
-	}
-	return Clock()
-}
-
 // Admitted reports an admission, and returns the token for [Watcher.Released]:
-// the time on [Clock], which tracking moves on by a nanosecond for each earlier
+// the time on the clock, which tracking moves on by a nanosecond for each earlier
 // admission of the same instant. Call it on the goroutine that asked.
 //
 // If an observer panics the caller will never have its permit, so giveBack is
 // called to return the units, and the release is reported.
 func (w *Watcher) Admitted(c Call, wait time.Duration, giveBack func()) (token int64) {
 	if w.tracker == nil {
-		token = int64(Clock())
+		token = int64(clock.Now())
 	} else {
 		// Both captures are made here, since each frame below the caller's adds to
 		// their cost. A profile cannot be handed a stack, nor asked for one.
@@ -91,12 +76,14 @@ func (w *Watcher) Admitted(c Call, wait time.Duration, giveBack func()) (token i
 		var pcs [mostOwnFrames + len(stack{})]uintptr
 		r := &record{weight: c.Weight, key: c.Key}
 		own := r.stack.keepUsers(pcs[:runtime.Callers(skip, pcs[:])])
-		profile().Add(r, skip+own)
+		if r.profiled = reserveProfileEntry(); r.profiled {
+			profile().Add(r, skip+own)
+		}
 		token = w.list(r)
 	}
 	w.TellAdmitted(c, wait, func() {
 		giveBack()
-		w.Released(c, token)
+		w.Released(c, token, c.Weight)
 	})
 	return token
 }
@@ -113,37 +100,32 @@ func (w *Watcher) TellAdmitted(c Call, wait time.Duration, undo func()) {
 			undo()
 		}
 	}()
-	w.onAdmit(c.shown(), wait)
+	w.onAdmit(c, wait)
 	reported = true
 }
 
 // TellReleased only tells the observers.
 func (w *Watcher) TellReleased(c Call, hold time.Duration) {
 	if w.onRelease != nil {
-		w.onRelease(c.shown(), hold)
+		w.onRelease(c, hold)
 	}
 }
 
 // Refused reports a refusal.
 func (w *Watcher) Refused(c Call, wait time.Duration, err error) {
 	if w.onRefuse != nil {
-		w.onRefuse(c.shown(), wait, err)
+		w.onRefuse(c, wait, err)
 	}
 }
 
-// Released reports a release, after the units are back.
-func (w *Watcher) Released(c Call, token int64) {
+// Released reports a release, after the units are back. They are fewer than the
+// call's weight if the permit has shrunk.
+func (w *Watcher) Released(c Call, token, units int64) {
 	admitted := time.Duration(token)
 	if w.tracker != nil {
-		admitted = w.tracker.release(token, c.Weight)
+		admitted = w.tracker.takeOff(token, units)
 	}
 	if w.onRelease != nil {
-		w.onRelease(c.shown(), max(0, Clock()-admitted)) // a token can be ahead of the clock
+		w.onRelease(c, max(0, clock.Now()-admitted)) // a token can be ahead of the clock
 	}
 }
-
-var origin = time.Now()
-
-// Clock is monotonic, and cheaper to read and to store than a time.Time. In a
-// synctest bubble it can be negative.
-func Clock() time.Duration { return time.Since(origin) }

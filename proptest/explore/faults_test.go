@@ -32,7 +32,7 @@ func (g *toy) add(n int64) int64 {
 func toyGate(try func(*toy) bool) func(call.Config) call.Gate {
 	return func(call.Config) call.Gate {
 		g := new(toy)
-		return call.Gate{
+		return call.Gate{Funcs: call.Funcs{
 			TryAcquire: func(int64) (func(), error) {
 				if !try(g) {
 					return nil, permitgate.ErrUnavailable
@@ -43,7 +43,7 @@ func toyGate(try func(*toy) bool) func(call.Config) call.Gate {
 				n := g.load()
 				return permitgate.Snapshot{Capacity: 1, Available: 1 - n, Active: n, QueueCapacity: permitgate.Unbounded}
 			},
-		}
+		}}
 	}
 }
 

@@ -72,12 +72,8 @@ func missingMarks(files *token.FileSet, file *ast.File) (missing []string, opera
 }
 
 func TestEveryAtomicAndChannelOperationHasAMark(t *testing.T) {
-	for _, pattern := range []string{"actor/*.go", "fastpath/*.go", "permit.go internal/once/*.go"} {
-		var paths []string
-		for part := range strings.FieldsSeq(pattern) {
-			matches, _ := filepath.Glob("../../" + part)
-			paths = append(paths, matches...)
-		}
+	for _, pattern := range []string{"actor/*.go", "fastpath/*.go", "permit.go"} {
+		paths, _ := filepath.Glob("../../" + pattern)
 		seen := 0
 		for _, path := range slices.DeleteFunc(paths, func(p string) bool { return strings.HasSuffix(p, "_test.go") }) {
 			files := token.NewFileSet()

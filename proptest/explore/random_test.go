@@ -34,6 +34,10 @@ func randomScenario(seed uint64, n int) scenario {
 		rounds := []int{8, 9, 9, 10, 10, 63}[random.IntN(6)]
 		s.scene += fmt.Sprint(" weight=4 shed; acquire #63 4 p=-1; churn ", rounds*capacity+random.IntN(capacity))
 	}
+	if capacity > 1 && !strings.ContainsAny(s.scene, "=;") {
+		// Units gather for a heavy waiter, or are about to.
+		s.scene += fmt.Sprint(" gather; try #61 1; acquire #62 ", capacity, "; churn 17", pick("; sleep 14", "; sleep 15", "; sleep 15; churn 1"))
+	}
 	for range random.IntN(6) {
 		s.scene += ";" + open("acquire")
 	}
@@ -44,7 +48,7 @@ func randomScenario(seed uint64, n int) scenario {
 			text := pick("acquire", "acquire", "try", "release", "release", "release", "cancel", "cancel", "cancel", "snapshot", "control", "control")
 			if text == "control" {
 				text = pick("sleep 1", "sleep 1", "drain", "drain", "release-units 1", "refill 1", "reset", "reset-available 1", "resize 0", "resize 1", "resize 3", "close",
-					"resize-queue 1", "resize-queue 3", "backlog", "screen 1")
+					"resize-queue 1", "resize-queue 3", "backlog", "screen 1", "limits 2 max=2", "limits 3 strict", "limits 2 refuse", "shrink #1 1", "shrink #2 0")
 			}
 			switch text {
 			case "acquire", "try":

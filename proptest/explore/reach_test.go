@@ -17,21 +17,24 @@ import (
 // beginning of that.
 var exempt = map[string]string{
 	"actor/engine.go Init:": "it runs before a gate can be shared",
-	"actor/apply.go Error:": "a backlog travels as an error, and nobody prints it",
 	"internal/ledger/line.go oldestFirst: if q.occupied(i) && !yield": "no loop over this iterator ends early",
 
 	"actor/actor.go publishEpoch: if slots <": needsACrowd,
 	"actor/actor.go sendReplies: if cap(":     needsACrowd,
-	"internal/ledger/line.go trim: if cap(":   needsACrowd,
+	"internal/ledger/line.go Trim: if cap(":   needsACrowd,
 
 	"internal/ledger/order.go foremost: if o.chooser != nil": needsABulkhead,
+	"internal/ledger/order.go admit: if o.chooser != nil":    needsABulkhead,
+	"internal/ledger/ledger.go TakeBack:":                    needsABulkhead,
+	"internal/ledger/line.go Len:":                           needsABulkhead,
+	"internal/ledger/line.go Least:":                         needsABulkhead,
 	"internal/ledger/order.go join: if o.chooser != nil":     needsABulkhead,
 	"internal/ledger/order.go remove: if o.chooser != nil":   needsABulkhead,
 }
 
 const (
 	needsACrowd    = "it frees memory after more waiters than a history can number; the sequential check has them"
-	needsABulkhead = "a gate has no chooser; the bulkhead's fair shares do"
+	needsABulkhead = "only the bulkhead's two stages and fair shares use it, and they have their own scenarios"
 )
 
 // Only what runs while the callers race counts, and not the setting or the
@@ -46,8 +49,8 @@ func TestEveryBranchOfTheEngineIsExplored(t *testing.T) {
 	// The check can fail: here the actor runs, but only before and after the race.
 	engine.explore(t, race("", twoWait, "snapshot"))
 	if missed := engine.missed(nil); !slices.ContainsFunc(missed, startsWith("actor/actor.go run: func")) ||
-		slices.ContainsFunc(missed, startsWith("actor/engine.go State: func")) {
-		t.Fatalf("a lone snapshot should reach State and not the actor, but it missed:\n%s", strings.Join(missed, "\n"))
+		slices.ContainsFunc(missed, startsWith("actor/engine.go Tally: func")) {
+		t.Fatalf("a lone snapshot should reach Tally and not the actor, but it missed:\n%s", strings.Join(missed, "\n"))
 	}
 
 	engine = newCoverage(t)

@@ -75,5 +75,5 @@ func scenarios() []scenario {
 			all = append(all, race(s.name+" and "+control, s.scene, s.callers[0], s.callers[1], control))
 		}
 	}
-	return slices.Concat(all, mechanisms, priorities, shedding, movingLimits)
+	return slices.Concat(all, mechanisms, priorities, shedding, movingLimits, gatherings, loans, regulation, shrinks)
 }

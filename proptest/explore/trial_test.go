@@ -163,6 +163,7 @@ func (c *cast) start(name string, ops ...call.Op) {
 		for _, op := range ops {
 			if op.Verb == call.Sleep {
 				c.run.Sleep(op.Duration())
+				c.rec.NoteTime()
 				continue
 			}
 			c.run.Begin(string(op.Verb))

@@ -8,9 +8,10 @@ package fair
 
 import (
 	"cmp"
-	"math"
 	"math/bits"
 	"slices"
+
+	"github.com/permitgate/permitgate/internal/ledger"
 )
 
 // A Queue is waiters of type W, in that order. The zero Queue is empty.
@@ -29,19 +30,17 @@ type Key[W any] struct {
 
 // A Place is a waiter's part of the queue, to be kept in the waiter.
 type Place[W any] struct {
-	waiter     *W
-	weight     int64
-	lane       *lane[W]
-	prev, next *Place[W]
+	inLane ledger.Waiter[*W]
+	lane   *lane[W]
 }
 
 // A lane is the waiters of one key at one priority, of which it has at least
 // one. They move as one when the key's units change.
 type lane[W any] struct {
-	key            *Key[W]
-	priority       int8
-	oldest, newest *Place[W]
-	lightest       int64 // no waiter is lighter; a search that it misleads raises it
+	key      *Key[W]
+	priority int8
+	waiters  ledger.Line[*W]
+	lightest int64 // the waiters' Least, as the tree last heard of it
 	node[W]
 }
 
@@ -50,28 +49,21 @@ func (t *lane[W]) before(other *lane[W]) bool {
 		return t.priority > other.priority
 	}
 	x, y := t.key, other.key
-	if order := x.compare(y, 0); order != 0 {
+	if order := x.compare(y); order != 0 {
 		return order < 0
 	}
 	return x.turn < y.turn
 }
 
-// HoldsAsMuchAs reports whether k holds, for its share, at least what the other
-// would with that many more units.
-func (k *Key[W]) HoldsAsMuchAs(other *Key[W], more int64) bool { return k.compare(other, more) >= 0 }
-
 // compare multiplies out the two fractions, in 128 bits so that it is exact.
-func (k *Key[W]) compare(other *Key[W], more int64) int {
+func (k *Key[W]) compare(other *Key[W]) int {
 	high, low := bits.Mul64(uint64(k.held), uint64(other.share))
-	otherHigh, otherLow := bits.Mul64(uint64(other.held)+uint64(more), uint64(k.share))
+	otherHigh, otherLow := bits.Mul64(uint64(other.held), uint64(k.share))
 	if high != otherHigh {
 		return cmp.Compare(high, otherHigh)
 	}
 	return cmp.Compare(low, otherLow)
 }
-
-// Empty reports whether nobody waits.
-func (q *Queue[W]) Empty() bool { return q.lanes == nil }
 
 // Set records the units that a key holds, and its share of at least 1.
 func (q *Queue[W]) Set(k *Key[W], held, share int64) {
@@ -103,7 +95,6 @@ func (q *Queue[W]) Add(k *Key[W], p *Place[W], waiter *W, weight int64, priority
 	var l *lane[W]
 	if i := slices.IndexFunc(k.lanes, func(l *lane[W]) bool { return l.priority == priority }); i >= 0 {
 		l = k.lanes[i]
-		l.newest.next = p
 		if weight < l.lightest {
 			q.setLightest(l, weight)
 		}
@@ -111,33 +102,24 @@ func (q *Queue[W]) Add(k *Key[W], p *Place[W], waiter *W, weight int64, priority
 		if l, q.spare = q.spare, nil; l == nil {
 			l = new(lane[W])
 		}
-		*l = lane[W]{key: k, priority: priority, oldest: p, lightest: weight}
+		l.key, l.priority, l.lightest = k, priority, weight
 		k.lanes = append(k.lanes, l)
 		q.lanes = q.lanes.with(l)
 	}
-	*p = Place[W]{waiter: waiter, weight: weight, lane: l, prev: l.newest}
-	l.newest = p
+	*p = Place[W]{inLane: ledger.Waiter[*W]{Call: waiter, Weight: weight}, lane: l}
+	l.waiters.Push(&p.inLane)
 }
 
 // Remove takes a waiter out.
 func (q *Queue[W]) Remove(p *Place[W]) {
 	l := p.lane
-	if p.prev != nil {
-		p.prev.next = p.next
-	} else {
-		l.oldest = p.next
-	}
-	if p.next != nil {
-		p.next.prev = p.prev
-	} else {
-		l.newest = p.prev
-	}
+	l.waiters.Remove(&p.inLane)
+	l.waiters.Trim()
 	*p = Place[W]{}
-	if l.oldest == nil {
+	if l.waiters.Len() == 0 {
 		q.lanes = q.lanes.without(l)
 		l.key.lanes = slices.DeleteFunc(l.key.lanes, func(other *lane[W]) bool { return other == l })
-		*l = lane[W]{}
-		q.spare = l
+		l.key, l.node, q.spare = nil, node[W]{}, l
 	}
 }
 
@@ -149,22 +131,11 @@ func (q *Queue[W]) First(units int64, newestFirst bool) *W {
 		if l == nil {
 			return nil
 		}
-		lightest := int64(math.MaxInt64)
-		for p := pick(newestFirst, l.newest, l.oldest); p != nil; p = pick(newestFirst, p.prev, p.next) {
-			if p.weight <= units {
-				return p.waiter
-			}
-			lightest = min(lightest, p.weight)
+		if w := l.waiters.Foremost(units, newestFirst); w != nil {
+			return w.Call
 		}
-		q.setLightest(l, lightest)
+		q.setLightest(l, l.waiters.Least())
 	}
-}
-
-func pick[T any](first bool, x, y T) T {
-	if first {
-		return x
-	}
-	return y
 }
 
 func (q *Queue[W]) setLightest(l *lane[W], weight int64) {

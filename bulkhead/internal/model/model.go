@@ -15,7 +15,9 @@ type Config struct {
 	HasTotal   bool
 	FairShare  bool
 	Shedding   bool
+	Gathering  bool // for stages with no bypass bound
 	MaxKeys    int
+	MaxWaiters int           // over all keys and both stages; 0 for more than a test has
 	MaxWait    time.Duration // of the whole call, or 0
 	TotalWait  time.Duration // at the total, or 0
 }
@@ -85,25 +87,24 @@ type State struct {
 	Calls  []Call // every call ever made; its index names it
 	Closed bool
 
-	now     time.Duration
-	tickets int
-	terms   map[string]Terms
-	turns   map[string]int // when each key began to wait for the total, or its units last changed
-	passes  map[stage]passes
-	rounds  map[stage]rounds
-
-	unfairPasses int // since the total's queue was last empty
+	now        time.Duration
+	tickets    int
+	terms      map[string]Terms
+	turns      map[string]int // when each key began to wait for the total, or its units last changed
+	passes     map[stage]passes
+	rounds     map[stage]rounds
+	gatherings map[stage]gathering
 }
 
 // New returns an idle bulkhead.
 func New(c Config) State {
-	return State{Config: c, terms: map[string]Terms{}, turns: map[string]int{}, passes: map[stage]passes{}, rounds: map[stage]rounds{}}
+	return State{Config: c, terms: map[string]Terms{}, turns: map[string]int{}, passes: map[stage]passes{}, rounds: map[stage]rounds{}, gatherings: map[stage]gathering{}}
 }
 
 // step applies a change to a copy, and then serves whoever can be served.
 func (s State) step(change func(*State)) State {
 	s.Calls, s.terms, s.turns = slices.Clone(s.Calls), maps.Clone(s.terms), maps.Clone(s.turns)
-	s.passes, s.rounds = maps.Clone(s.passes), maps.Clone(s.rounds)
+	s.passes, s.rounds, s.gatherings = maps.Clone(s.passes), maps.Clone(s.rounds), maps.Clone(s.gatherings)
 	change(&s)
 	s.settle()
 	return s
@@ -133,17 +134,36 @@ func (s State) Acquire(r Request, terms Terms) State {
 			c.Outcome = atTotal
 		case !slices.Contains(inUse, r.Key) && len(inUse) >= s.MaxKeys:
 			c.Outcome = TooManyKeys
+		case atKey == AtKey && s.lacksAPlace(r, key), atKey == Holding && atTotal == AtTotal && s.lacksAPlace(r, totalStage):
+			c.Outcome = QueueFull
 		default:
 			s.arrive(c, key)
 		}
 	})
 }
 
+// lacksAPlace reports whether a newcomer that would wait at that stage is one too many
+// over all keys. The last fifth of the places is for keys with nobody waiting, and for
+// high priorities. One that puts another out needs no place.
+func (s *State) lacksAPlace(r Request, at stage) bool {
+	places := s.MaxWaiters
+	if r.Priority <= 0 && slices.ContainsFunc(s.Calls, func(c Call) bool { return c.Key == r.Key && c.Waits() }) {
+		places -= places / 5
+	}
+	_, waiters := s.Load()
+	return s.MaxWaiters > 0 && waiters >= places && len(s.queue(at)) < s.limit(at).QueueCapacity
+}
+
 // Release ends a call that holds. Those whom its partition then lets through join
 // the total's queue, as far as it has room, before the total is served.
-func (s State) Release(id int) State {
+func (s State) Release(id int) State { return s.Shrink(id, 0) }
+
+// Shrink is a release of all but that many units, which must be fewer than the call holds.
+func (s State) Shrink(id int, weight int64) State {
 	return s.step(func(s *State) {
-		s.Calls[id].Outcome = Released
+		if s.Calls[id].Weight = weight; weight == 0 {
+			s.Calls[id].Outcome = Released
+		}
 		s.turns[s.Calls[id].Key] = s.ticket()
 		s.serve(keyStage(s.Calls[id].Key))
 		for i := range s.Calls {
@@ -240,6 +260,11 @@ func (s State) Advance(d time.Duration) State {
 			if at := c.joined + s.TotalWait; c.Outcome == AtTotal && s.TotalWait > 0 && at < due {
 				next, due = c.id, at
 			}
+		}
+		if at := s.nextGathering(); at <= min(due, end) {
+			s.now = at
+			s = s.step((*State).endGatherings)
+			continue
 		}
 		if s.now = min(due, end); next < 0 {
 			return s

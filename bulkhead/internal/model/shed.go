@@ -14,9 +14,9 @@ const (
 func (s *State) sheds(at stage) bool { return s.rounds[at].ended >= roundsInOrder }
 
 // newestTakesFirstPlace is false for a first waiter that gathers its units.
-func (s *State) newestTakesFirstPlace(at stage) bool {
+func (s *State) newestTakesFirstPlace(at stage, first *Call) bool {
 	bounded := s.limit(at).MaxBypass != math.MaxInt
-	return s.sheds(at) && (!bounded || !s.fits(at, 1) && s.passes[at].count == 0)
+	return s.sheds(at) && !s.starves(at, first) && (!bounded || !s.fits(at, 1) && s.passes[at].count == 0)
 }
 
 // countRound follows an admission, and sheds whoever is overdue if it ends a round.
@@ -36,7 +36,7 @@ func (s *State) countRound(at stage, weight int64) {
 		if c.round < roundsInOrder {
 			due = roundsOfBurst
 		}
-		if r.ended >= due {
+		if r.ended >= due && !s.starves(at, c) {
 			s.fail(c, at, Shed)
 		}
 	}

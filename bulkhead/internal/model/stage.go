@@ -49,9 +49,13 @@ func (s *State) queue(at stage) (waiters []*Call) {
 	}
 	slices.SortFunc(waiters, func(x, y *Call) int {
 		claim, arrival := 0, cmp.Compare(x.ticket, y.ticket)
-		switch first := s.passes[at].first; {
+		switch first, target := s.passes[at].first, s.gatherings[at].target; {
+		case x.ticket == target:
+			claim = -1
+		case y.ticket == target:
+			claim = 1
 		case s.FairShare && at.total:
-			claim = cmp.Or(cmp.Compare(s.level(x.Key, 0), s.level(y.Key, 0)), cmp.Compare(s.turns[x.Key], s.turns[y.Key]))
+			claim = cmp.Or(cmp.Compare(s.level(x.Key), s.level(y.Key)), cmp.Compare(s.turns[x.Key], s.turns[y.Key]))
 		case x.ticket == first:
 			claim = -1
 		case y.ticket == first:
@@ -65,8 +69,9 @@ func (s *State) queue(at stage) (waiters []*Call) {
 	return waiters
 }
 
-// level is the units that a key's admitted calls hold, plus some, for its share.
-func (s *State) level(key string, held int64) float64 {
+// level is the units that a key's admitted calls hold, for its share.
+func (s *State) level(key string) float64 {
+	var held int64
 	for _, c := range s.Calls {
 		if c.Key == key && c.Outcome == Holding {
 			held += c.Weight
@@ -83,7 +88,7 @@ func (s *State) judge(at stage, r Request) Outcome {
 		return Unavailable
 	case r.Weight > l.Capacity:
 		return TooHeavy
-	case s.fits(at, r.Weight) && (len(queue) == 0 || r.Priority > queue[0].Priority || s.mayPass(at, r, queue[0])):
+	case s.fits(at, r.Weight) && (len(queue) == 0 || r.Priority > queue[0].Priority || s.mayPass(at)):
 		return Holding
 	case r.Try:
 		return Unavailable
@@ -105,7 +110,7 @@ func (s *State) arrive(c *Call, at stage) {
 		s.fail(c, at, outcome)
 	case outcome == Holding:
 		if len(queue) > 0 && c.Priority <= queue[0].Priority {
-			s.pass(at, c.Request, queue[0])
+			s.pass(at, c, queue[0], false)
 		}
 		s.grant(c, at)
 	default:
@@ -122,10 +127,8 @@ func (s *State) join(c *Call, at stage) {
 	queue := s.queue(at)
 	if len(queue) == 0 {
 		delete(s.rounds, at)
-		if at.total {
-			s.unfairPasses = 0
-		}
-	} else if c.Priority > queue[0].Priority || c.Priority == queue[0].Priority && s.newestTakesFirstPlace(at) {
+		delete(s.gatherings, at)
+	} else if c.Priority > queue[0].Priority || c.Priority == queue[0].Priority && s.newestTakesFirstPlace(at, queue[0]) {
 		delete(s.passes, at)
 	}
 	if at.total && !slices.ContainsFunc(queue, func(other *Call) bool { return other.Key == c.Key }) {
@@ -137,6 +140,9 @@ func (s *State) join(c *Call, at stage) {
 }
 
 func (s *State) grant(c *Call, at stage) {
+	if g := s.gatherings[at]; g.target != 0 && g.target == c.ticket {
+		s.gatherings[at] = g.succeeded(s.limit(at).Capacity)
+	}
 	if c.Outcome = moving; at.total || !s.HasTotal {
 		c.Outcome, s.turns[c.Key] = Holding, s.ticket()
 	}
@@ -162,11 +168,11 @@ func (s *State) serve(at stage) {
 			s.passes[at] = passes{first: queue[0].ticket}
 		}
 		i := slices.IndexFunc(queue, func(c *Call) bool { return s.fits(at, c.Weight) })
-		if i < 0 || i > 0 && !s.mayPass(at, queue[i].Request, queue[0]) {
+		if i < 0 || i > 0 && !s.mayPass(at) {
 			return
 		}
 		if i > 0 {
-			s.pass(at, queue[i].Request, queue[0])
+			s.pass(at, queue[i], queue[0], true)
 		}
 		s.grant(queue[i], at)
 	}
@@ -191,19 +197,13 @@ func (s *State) settle() {
 	}
 }
 
-// unfair reports whether fair shares would rather keep the free units for the
-// first waiter than let this caller pass it.
-func (s *State) unfair(at stage, r Request, first *Call) bool {
-	return s.FairShare && at.total && s.level(r.Key, 0) >= s.level(first.Key, first.Weight)
+func (s *State) mayPass(at stage) bool {
+	return s.passes[at].count < s.limit(at).MaxBypass && s.gathering(at).target == 0
 }
 
-func (s *State) mayPass(at stage, r Request, first *Call) bool {
-	return s.passes[at].count < s.limit(at).MaxBypass && (s.unfairPasses < 16 || !s.unfair(at, r, first))
-}
-
-func (s *State) pass(at stage, r Request, first *Call) {
+func (s *State) pass(at stage, c, first *Call, waited bool) {
 	s.passes[at] = passes{s.passes[at].first, s.passes[at].count + 1}
-	if s.unfair(at, r, first) {
-		s.unfairPasses++
+	if s.Gathering {
+		s.gatherings[at] = s.gathering(at).passed(c.Weight, waited, first.ticket, s.now)
 	}
 }

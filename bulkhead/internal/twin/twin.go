@@ -24,8 +24,11 @@ func New(c model.Config) (b *Bulkhead, err error) {
 	b = new(Bulkhead)
 	b.SetTerms(nil)
 	opts := []bulkhead.Option{
-		bulkhead.WithQueueCapacity(c.Key.QueueCapacity), bulkhead.WithMaxBypass(c.Key.MaxBypass), bulkhead.WithMaxKeys(c.MaxKeys),
+		bulkhead.WithQueueCapacity(c.Key.QueueCapacity), bulkhead.WithMaxKeys(c.MaxKeys),
 		bulkhead.WithCapacityOf(func(key string) int64 { return b.Terms()[key].Capacity }),
+	}
+	if !c.Gathering {
+		opts = append(opts, bulkhead.WithMaxBypass(c.Key.MaxBypass))
 	}
 	if c.HasTotal {
 		opts = append(opts, bulkhead.WithTotal(c.Total.Capacity), bulkhead.WithTotalQueueCapacity(c.Total.QueueCapacity))
@@ -57,20 +60,18 @@ type Call struct {
 	returned atomic.Bool
 	outcome  model.Outcome
 	keyLimit bool
-	release  func()
+	permit   *permitgate.Permit
 }
 
 // Make carries out a request, and blocks for as long as it waits.
 func (b *Bulkhead) Make(ctx context.Context, c *Call, r model.Request) {
-	var permit interface{ Release() }
 	var err error
 	if r.Try {
-		permit, err = b.TryAcquireN(r.Key, r.Weight)
+		c.permit, err = b.TryAcquireN(r.Key, r.Weight)
 	} else {
-		_, permit, err = permitgate.Acquire(ctx, b, permitgate.Request{Key: r.Key, Weight: r.Weight, Priority: permitgate.Priority(r.Priority)})
+		_, c.permit, err = permitgate.Acquire(ctx, b, permitgate.Request{Key: r.Key, Weight: r.Weight, Priority: permitgate.Priority(r.Priority)})
 	}
 	c.outcome, c.keyLimit = OutcomeOf(err)
-	c.release = permit.Release
 	c.returned.Store(true)
 }
 
@@ -80,15 +81,18 @@ func (c *Call) Holds() bool { return c.returned.Load() && c.outcome == model.Hol
 // Release gives back the units of a call that holds.
 func (c *Call) Release() {
 	c.outcome = model.Released
-	c.release()
+	c.permit.Release()
 }
+
+// Shrink gives back all but that many units, at least 1, of a call that holds.
+func (c *Call) Shrink(weight int64) { c.permit.Shrink(weight) }
 
 // Agrees reports whether the call stands as the model's does.
 func (c *Call) Agrees(want model.Call) bool {
 	if !c.returned.Load() {
 		return want.Waits()
 	}
-	return c.outcome == want.Outcome && c.keyLimit == (want.KeyLimit && !want.Try)
+	return c.outcome == want.Outcome && c.keyLimit == want.KeyLimit
 }
 
 func (c *Call) String() string {

@@ -9,20 +9,15 @@ import (
 	"github.com/permitgate/permitgate/model"
 )
 
-// A Config is proptest.Config. Its text is like "new 2 queue=1 wait=5 shed".
-type Config struct {
-	Capacity      int64
-	InitialTokens int64
-	QueueCapacity int
-	MaxBypass     int
-	MaxWait       time.Duration
-	MaxWeight     int64
-	Shedding      bool
-}
+// A Config is a gate's settings. Its text is like "new 2 queue=1 wait=5 shed".
+type Config model.Config
 
-// Defaults returns the configuration of a gate that was given no option.
+// Defaults returns the configuration of a gate that was given no option, but for
+// gathering: a subject has to ask for that.
 func Defaults(capacity int64) Config {
-	return Config{Capacity: capacity, InitialTokens: capacity, QueueCapacity: model.Unbounded, MaxBypass: model.Unbounded}
+	c := model.Defaults(capacity)
+	c.Gathering = false
+	return Config(c)
 }
 
 // Model returns the model of a new gate.
@@ -48,6 +43,15 @@ func (c Config) String() string {
 	if c.Shedding {
 		text += " shed"
 	}
+	if c.Gathering {
+		text += " gather"
+	}
+	if c.RunsAlone {
+		text += " alone"
+	}
+	if l := c.Loan; l.Interval != 0 {
+		text += fmt.Sprint(" every=", l.Interval.Milliseconds(), " refill=", l.Amount, " lend=", l.Most)
+	}
 	return text
 }
 
@@ -64,6 +68,10 @@ func ParseConfig(text string) (Config, error) {
 		switch {
 		case setting == "shed":
 			c.Shedding = true
+		case setting == "gather":
+			c.Gathering = true
+		case setting == "alone":
+			c.RunsAlone = true
 		case err != nil:
 			return Config{}, fmt.Errorf("%s in %q: %w", name, text, err)
 		case i == 0:
@@ -78,6 +86,12 @@ func ParseConfig(text string) (Config, error) {
 			c.MaxWait = time.Duration(n) * time.Millisecond
 		case name == "weight":
 			c.MaxWeight = n
+		case name == "every":
+			c.Loan.Interval = time.Duration(n) * time.Millisecond
+		case name == "refill":
+			c.Loan.Amount = n
+		case name == "lend":
+			c.Loan.Most = n
 		default:
 			return Config{}, fmt.Errorf("%q has the unknown option %q", text, name)
 		}

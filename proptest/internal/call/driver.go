@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/permitgate/permitgate"
 	"github.com/permitgate/permitgate/model"
 )
 
@@ -27,6 +28,9 @@ type handle struct {
 	cancel   func()
 	release  atomic.Pointer[func()]
 	released atomic.Bool
+
+	shrinks bool                              // some call shrinks this permit
+	permit  atomic.Pointer[permitgate.Permit] // only then
 }
 
 // errCause shows up a gate that returns context.Cause instead of ctx.Err.
@@ -49,6 +53,11 @@ func NewDriver(g Gate, ops []Op) *Driver {
 		}
 		d.handles[op.ID] = h
 		d.ids = append(d.ids, op.ID)
+	}
+	for _, op := range ops {
+		if h := d.handles[op.ID]; op.Verb == Shrink && h != nil {
+			h.shrinks = true
+		}
 	}
 	return d
 }
@@ -79,12 +88,10 @@ func (d *Driver) Do(op Op) (reply Reply) {
 	g, h := &d.Gate, d.handles[op.ID]
 	var err error
 	switch op.Verb {
-	case Acquire:
-		reply = h.keep(g.AcquireAt(h.ctx, op.Priority, op.N))
+	case Acquire, Try:
+		reply = h.keep(d.take(h, op))
 		reply.Shrunk = reply.Shrunk && d.TellsShrunk
 		return reply
-	case Try:
-		return h.keep(g.TryAcquire(op.N))
 	case Drain:
 		return Classify(h.ctx, g.Drain(h.ctx))
 	case ReleaseUnits:
@@ -103,6 +110,16 @@ func (d *Driver) Do(op Op) (reply Reply) {
 			h.released.Store(true)
 			(*h.release.Load())()
 		}
+	case Shrink:
+		if d.Granted(op.ID) {
+			h.permit.Load().Shrink(op.N)
+		}
+	case Limits:
+		limits := permitgate.Limits{Capacity: op.N, MaxWeight: op.MaxWeight, Strict: op.Strict}
+		if op.Refuse {
+			limits.Refusal = ErrRefusal
+		}
+		err = g.Own.SetLimits(limits)
 	case Reset:
 		err = g.Reset(ErrReason)
 	case ResetAvailable:
@@ -123,6 +140,18 @@ func (d *Driver) Do(op Op) (reply Reply) {
 		time.Sleep(op.Duration())
 	}
 	return Classify(context.Background(), err)
+}
+
+func (d *Driver) take(h *handle, op Op) (release func(), err error) {
+	switch {
+	case h.shrinks:
+		p, err := d.Gate.permit(h.ctx, op)
+		h.permit.Store(p)
+		return releaser(p, err)
+	case op.Verb == Try:
+		return d.Gate.TryAcquire(op.N)
+	}
+	return d.Gate.AcquireAt(h.ctx, op.Priority, op.N)
 }
 
 func (d *Driver) churn(tries int64) (reply Reply) {

@@ -4,10 +4,19 @@ import (
 	"context"
 
 	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/internal/ledger"
+	"github.com/permitgate/permitgate/internal/setting"
 )
 
-// A Gate is proptest.Gate, which has the documentation.
+// A Gate is a gate under test.
 type Gate struct {
+	Funcs
+	// Own is set for this library's gate. It takes the calls that Funcs has no place for.
+	Own *permitgate.Gate
+}
+
+// Funcs is proptest.Gate, which has the documentation.
+type Funcs struct {
 	Acquire        func(ctx context.Context, weight int64) (release func(), err error)
 	TryAcquire     func(weight int64) (release func(), err error)
 	Release        func(units int64) (freed int64)
@@ -54,6 +63,8 @@ func (g *Gate) Has(v Verb) bool {
 		return g.Drain != nil
 	case Snapshot:
 		return g.Snapshot != nil
+	case Shrink, Limits:
+		return g.Own != nil
 	}
 	return true
 }
@@ -74,13 +85,18 @@ func request(priority int8, weight int64) permitgate.Request {
 // New makes this library's gate, with only the options that differ from the
 // defaults.
 func (c Config) New(opts ...permitgate.Option) (*permitgate.Gate, error) {
+	if c.RunsAlone || c.Loan.Interval != 0 { // these are for adaptive and backpressure, and have no option
+		hidden := setting.Defaults(c.Capacity)
+		hidden.RunsAlone, hidden.Loan = c.RunsAlone, ledger.Loan(c.Loan)
+		opts = append([]permitgate.Option{setting.Whole[permitgate.Option](hidden)}, opts...)
+	}
 	if c.InitialTokens != c.Capacity {
 		opts = append(opts, permitgate.WithInitialTokens(c.InitialTokens))
 	}
-	if c.QueueCapacity != permitgate.Unbounded {
+	if c.QueueCapacity != permitgate.Unbounded || c.Shedding {
 		opts = append(opts, permitgate.WithQueueCapacity(c.QueueCapacity))
 	}
-	if c.MaxBypass != permitgate.Unbounded {
+	if c.MaxBypass != permitgate.Unbounded || !c.Gathering {
 		opts = append(opts, permitgate.WithMaxBypass(c.MaxBypass))
 	}
 	if c.MaxWait != 0 {
@@ -97,7 +113,7 @@ func (c Config) New(opts ...permitgate.Option) (*permitgate.Gate, error) {
 
 // Adapt is the adapter for this library's gate.
 func Adapt(g *permitgate.Gate) Gate {
-	return Gate{
+	return Gate{Own: g, Funcs: Funcs{
 		Acquire: func(ctx context.Context, weight int64) (func(), error) {
 			if weight == 1 {
 				return releaser(g.Acquire(ctx))
@@ -120,7 +136,19 @@ func Adapt(g *permitgate.Gate) Gate {
 		},
 		Release: g.Release, Refill: g.Refill, Resize: g.Resize, Close: g.Close, Drain: g.Drain, Snapshot: g.Snapshot,
 		ResizeQueue: g.ResizeQueue, Backlog: g.Backlog, Screen: g.Screen,
+	}}
+}
+
+// permit makes an acquire or a try on this library's gate, as its Funcs would.
+func (g *Gate) permit(ctx context.Context, op Op) (p *permitgate.Permit, err error) {
+	switch {
+	case op.Verb == Try:
+		return g.Own.TryAcquireN(op.N)
+	case op.Priority == 0 || op.N == 0:
+		return g.Own.AcquireN(ctx, op.N)
 	}
+	_, p, err = permitgate.Acquire(ctx, g.Own, request(op.Priority, op.N))
+	return p, err
 }
 
 func releaser(p *permitgate.Permit, err error) (func(), error) {

@@ -23,6 +23,8 @@ const (
 	Acquire        Verb = "acquire"
 	Try            Verb = "try"
 	Release        Verb = "release" // a permit
+	Shrink         Verb = "shrink"  // the same
+	Limits         Verb = "limits"
 	ReleaseUnits   Verb = "release-units"
 	Refill         Verb = "refill"
 	Reset          Verb = "reset"
@@ -40,22 +42,25 @@ const (
 )
 
 var operands = map[Verb]struct{ id, n bool }{
-	Acquire: {true, true}, Try: {true, true},
+	Acquire: {true, true}, Try: {true, true}, Shrink: {true, true},
 	Release: {id: true}, Drain: {id: true}, Cancel: {id: true},
 	ReleaseUnits: {n: true}, Refill: {n: true}, ResetAvailable: {n: true}, Resize: {n: true}, Sleep: {n: true},
-	ResizeQueue: {n: true}, Churn: {n: true}, Screen: {n: true},
+	ResizeQueue: {n: true}, Churn: {n: true}, Screen: {n: true}, Limits: {n: true},
 	Reset: {}, Close: {}, Snapshot: {}, Backlog: {},
 }
 
 // An Op is one call. Its text is like "acquire #3 2 p=-1 dead &".
 type Op struct {
-	Verb     Verb
-	ID       model.ID // of this acquire, try or drain; or of the one to release or cancel
-	N        int64    // units, waiters, tries, or milliseconds to sleep
-	Priority int8     // of an acquire or a screen
-	Dead     bool     // its context has already ended
-	Endless  bool     // its context cannot end
-	Hurry    bool     // the next call follows before the gate has come to rest
+	Verb      Verb
+	ID        model.ID // of this acquire, try or drain; or of the one to release, shrink or cancel
+	N         int64    // units, waiters, tries, or milliseconds to sleep
+	Priority  int8     // of an acquire or a screen
+	MaxWeight int64    // of limits, whose N is the capacity
+	Refuse    bool     // the same
+	Strict    bool     // the same
+	Dead      bool     // its context has already ended
+	Endless   bool     // its context cannot end
+	Hurry     bool     // the next call follows before the gate has come to rest
 }
 
 // MayWait reports whether the rules ever let the call block.
@@ -81,6 +86,15 @@ func (op Op) String() string {
 	if op.Ranked() && op.Priority != 0 {
 		text += " p=" + strconv.Itoa(int(op.Priority))
 	}
+	if op.MaxWeight != 0 {
+		text += " max=" + strconv.FormatInt(op.MaxWeight, 10)
+	}
+	if op.Refuse {
+		text += " refuse"
+	}
+	if op.Strict {
+		text += " strict"
+	}
 	if op.Dead {
 		text += " dead"
 	}
@@ -105,6 +119,12 @@ func Parse(text string) (Op, error) {
 			op.Dead = true
 		case word == "endless":
 			op.Endless = true
+		case word == "strict":
+			op.Strict = true
+		case word == "refuse":
+			op.Refuse = true
+		case strings.HasPrefix(word, "max="):
+			op.MaxWeight, _ = strconv.ParseInt(word[4:], 10, 64)
 		case word == "&":
 			op.Hurry = true
 		case strings.HasPrefix(word, "p="):
@@ -136,6 +156,10 @@ func (op Op) Apply(g model.Gate) (model.Gate, model.Outcome) {
 		return g.TryAcquire(op.ID, op.N)
 	case Release:
 		return g.ReleasePermit(op.ID)
+	case Shrink:
+		return g.ShrinkPermit(op.ID, op.N)
+	case Limits:
+		return g.SetLimits(model.Limits{Capacity: op.N, MaxWeight: op.MaxWeight, Refusing: op.Refuse, Strict: op.Strict})
 	case ReleaseUnits:
 		return g.Release(op.N)
 	case Refill:

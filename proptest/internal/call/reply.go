@@ -12,6 +12,9 @@ import (
 // ErrReason is the reason given to every reset.
 var ErrReason = errors.New("the reason for the reset")
 
+// ErrRefusal is the error of a gate whose limits refuse everybody.
+var ErrRefusal = errors.New("the limits refuse everybody")
+
 // A Reply is what a call returned, in the model's terms.
 type Reply struct {
 	Result   model.Result
@@ -77,6 +80,7 @@ var failures = []struct {
 	{model.WaitTimeout, permitgate.ErrWaitTimeout, true},
 	{model.Reset, permitgate.ErrReset, false},
 	{model.Closed, permitgate.ErrClosed, false},
+	{model.Refused, ErrRefusal, false},
 }
 
 // Classify names the error of a call that was made with ctx.

@@ -37,7 +37,9 @@ func (r *Recorder) Judge(timeout time.Duration) error {
 
 func (r *Recorder) specification() porcupine.Model {
 	start := state{calls: new([64]*event), woken: r.Woken}
-	start.gate, _ = r.config.Model()
+	config := r.config
+	config.MaxWait = 0 // each waiter that runs out of time has a move for that
+	start.gate, _ = config.Model()
 	for _, e := range r.events {
 		if e.Opens() {
 			start.calls[e.ID] = e
@@ -69,6 +71,11 @@ func (r *Recorder) specification() porcupine.Model {
 func (r *Recorder) operations() (operations []porcupine.Operation) {
 	for _, rest := range r.rests {
 		operations = append(operations, porcupine.Operation{Input: rest, Call: rest.at, Return: rest.at})
+	}
+	for _, t := range r.ticks {
+		operations = append(operations,
+			porcupine.Operation{Input: lapse(t), Call: t.begin, Return: t.end},
+			porcupine.Operation{Input: ring(t), Call: t.begin, Return: t.end})
 	}
 	rows := map[[2]int]int{}
 	for _, e := range r.events {

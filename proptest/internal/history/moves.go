@@ -3,6 +3,7 @@ package history
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/permitgate/permitgate/model"
 	"github.com/permitgate/permitgate/proptest/internal/call"
@@ -23,6 +24,7 @@ type progress struct {
 	entered idSet // it has been admitted, refused or queued
 	waited  idSet // it was queued, and may have been woken since
 	queued  idSet // it waits now
+	now     time.Duration
 }
 
 // A move takes effect at one instant. Most calls are one move. Rule 15 makes an
@@ -37,6 +39,9 @@ type (
 	enter  struct{ *event } // is admitted, refused or queued
 	expire struct{ *event } // may run out of time, just before its context ends
 	finish struct{ *event } // leaves, or is woken and checks its context again
+
+	lapse tick // the clock moves
+	ring  tick // and then the gate applies the rules that have fallen due
 )
 
 func (r *Recorder) moves(e *event) []move {
@@ -101,6 +106,13 @@ func (m finish) apply(s *state) bool {
 	return !s.queued.has(m.ID)
 }
 
+func (m lapse) apply(s *state) bool {
+	s.gate, s.now = s.gate.Lapse(max(0, m.to-s.now)), max(m.to, s.now)
+	return true
+}
+
+func (m ring) apply(s *state) bool { return s.now >= m.to && s.advance(s.gate.Sleep(0)) }
+
 func (r rest) apply(s *state) bool { return s.queued == r.blocked && s.queued&s.ended == 0 }
 
 // advance allows an outcome if each call that it wakes did return that result,
@@ -117,6 +129,8 @@ func (s *state) advance(next model.Gate, out model.Outcome) bool {
 	return true
 }
 
+func (m lapse) String() string  { return fmt.Sprint("the clock reaches ", m.to) }
+func (m ring) String() string   { return fmt.Sprint("timers ring at ", m.to) }
 func (m whole) String() string  { return fmt.Sprintf("%v: %v", m.Op, m.reply) }
 func (m enter) String() string  { return fmt.Sprintf("%v enters", m.Op) }
 func (m expire) String() string { return fmt.Sprintf("%v may time out", m.Op) }

@@ -24,10 +24,12 @@ type Recorder struct {
 
 	config call.Config
 	clock  atomic.Int64
+	began  time.Time
 
 	mu       sync.Mutex
 	events   []*event
 	rests    []rest
+	ticks    []tick
 	released idSet
 }
 
@@ -46,6 +48,13 @@ type rest struct {
 	blocked idSet
 }
 
+// A tick is a move of the bubble's clock, between two rests. The gate's timed rules
+// take effect some time after it, and before the later rest.
+type tick struct {
+	to         time.Duration // since the recorder was made
+	begin, end int64         // end is 0 until that rest
+}
+
 type idSet uint64
 
 func (s idSet) has(id model.ID) bool { return s>>id&1 == 1 }
@@ -54,12 +63,12 @@ func (s *idSet) remove(id model.ID)  { *s &^= 1 << id }
 
 // NewRecorder returns a recorder for those calls on a gate made from config.
 func NewRecorder(config call.Config, g call.Gate, ops []call.Op) *Recorder {
-	return &Recorder{Driver: call.NewDriver(g, ops), config: config}
+	return &Recorder{Driver: call.NewDriver(g, ops), config: config, began: time.Now()}
 }
 
 // Do makes a call for a client. Sleeping is no call, and is left to the client.
 func (r *Recorder) Do(client int, op call.Op) {
-	if op.Verb == call.Release && !r.mayRelease(op.ID) {
+	if op.Verb == call.Release && !r.mayRelease(op.ID) || op.Verb == call.Shrink && !r.Granted(op.ID) {
 		return
 	}
 	e := &event{Op: op, client: client}
@@ -79,6 +88,26 @@ func (r *Recorder) Do(client int, op call.Op) {
 	e.overdue = r.config.MaxWait > 0 && time.Since(start) >= r.config.MaxWait
 }
 
+// NoteTime is for a client that has slept, if the clock may move again before a rest.
+func (r *Recorder) NoteTime() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.noteTime()
+}
+
+func (r *Recorder) noteTime() {
+	next, last := tick{to: time.Since(r.began)}, tick{}
+	if len(r.ticks) > 0 {
+		last = r.ticks[len(r.ticks)-1]
+	}
+	if len(r.rests) > 0 {
+		next.begin = r.rests[len(r.rests)-1].at
+	}
+	if timed := r.config.Gathering || r.config.Loan.Interval > 0; timed && next.to > last.to {
+		r.ticks = append(r.ticks, next)
+	}
+}
+
 func (r *Recorder) mayRelease(id model.ID) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -95,6 +124,10 @@ func (r *Recorder) mayRelease(id model.ID) bool {
 func (r *Recorder) Rest() (blocked []call.Op, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.noteTime()
+	for i := len(r.ticks) - 1; i >= 0 && r.ticks[i].end == 0; i-- {
+		r.ticks[i].end = r.clock.Add(1)
+	}
 	now := rest{at: r.clock.Add(1)}
 	for _, e := range r.events {
 		switch {
@@ -160,6 +193,9 @@ func (r *Recorder) Key() string {
 	}
 	for _, rest := range r.rests {
 		put(rest.at, int64(rest.blocked))
+	}
+	for _, tick := range r.ticks {
+		put(int64(tick.to), tick.begin, tick.end)
 	}
 	return string(key)
 }

@@ -53,6 +53,10 @@ type Status struct {
 	Joined   bool
 	Share    int64
 	Deadline time.Duration
+	// Hurry says that others wait for their turn while this member has its own, so a
+	// heavy caller must be served before any light one. It ends if the holders that are
+	// in that caller's way turn out to be stuck.
+	Hurry bool
 
 	Limit      int64
 	Members    int
@@ -169,6 +173,7 @@ func (m *Machine) Decide(now time.Duration) Status {
 	m.intent.members = members
 	return Status{
 		Joined: m.joined, Share: min(m.verified, m.intent.Target), Deadline: m.lease.deadline(),
+		Hurry: m.intent.Seated && m.intent.anyInLine && m.pin.units == 0,
 		Limit: m.limit, Members: members, Unreadable: unreadable, Failure: m.failure,
 	}
 }

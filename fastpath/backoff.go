@@ -1,5 +1,4 @@
-// Package spin is the pause after a lost compare-and-swap.
-package spin
+package fastpath
 
 import "runtime"
 

@@ -1,0 +1,94 @@
+package permitgate
+
+import (
+	"context"
+	"fmt"
+	"slices"
+)
+
+// Chain returns a limiter that takes each of the limiters in order, and releases them
+// in reverse. Put the narrowest first, such as a limit for each tenant before one for
+// the whole service: a caller keeps the units of the earlier ones while it waits for a
+// later one. Chains that share limiters must list them in the same order.
+//
+// A refusal holds nothing, and the earlier limiters get [ErrNoResult] for it. The
+// work's result reaches them all, any of them can cancel the work, and [Permit.Shrink]
+// shrinks them all. The chain is a [Learner] if any of them is, and a [Screener] that
+// refuses what any of them would at this instant.
+//
+// A chain of no limiters admits everything. One with a nil limiter refuses every call
+// with [ErrInvalidConfig]. Each admission costs an allocation for each limiter after
+// the first.
+func Chain(limiters ...Limiter) Limiter {
+	switch {
+	case slices.Contains(limiters, nil):
+		return constant{errNoLimiter}
+	case len(limiters) == 0:
+		return constant{}
+	case len(limiters) == 1:
+		return limiters[0]
+	}
+	return &pair{limiters[0], Chain(limiters[1:]...)}
+}
+
+// A constant limiter refuses with its error, or admits if that is nil.
+type constant struct{ err error }
+
+func (c constant) Enter(context.Context, Request) (Grant, error) { return Grant{}, c.err }
+
+// A pair is a limiter and the rest of its chain.
+type pair struct{ first, rest Limiter }
+
+func (p *pair) Enter(ctx context.Context, r Request) (Grant, error) {
+	first, err := p.first.Enter(ctx, r)
+	if err != nil {
+		return Grant{}, err
+	}
+	defer first.Finish(ErrNoResult) // on a refusal or a panic; otherwise it has moved
+
+	inner := first.contextOr(ctx)
+	rest, err := p.rest.Enter(inner, r)
+	if err != nil {
+		if err == inner.Err() && ctx.Err() == nil {
+			// The first limiter ended the wait. The context's bare error would say
+			// that the caller had left.
+			err = fmt.Errorf("%w: %w", ErrUnavailable, context.Cause(inner))
+		}
+		return Grant{}, err
+	}
+	both := new(pairOwner)
+	first.MoveTo(&both.first)
+	rest.MoveTo(&both.rest)
+	return Grant{Context: rest.contextOr(first.Context), Owner: both, Request: r.weighed()}, nil
+}
+
+func (p *pair) Learns() bool { return learns(p.first) || learns(p.rest) }
+
+func learns(l Limiter) bool {
+	learner, ok := l.(Learner)
+	return ok && learner.Learns()
+}
+
+func (p *pair) Screen(r Request) error {
+	for _, l := range [...]Limiter{p.first, p.rest} {
+		if screener, ok := l.(Screener); ok {
+			if err := screener.Screen(r); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// A pairOwner is what one call holds of a pair.
+type pairOwner struct{ first, rest Permit }
+
+func (o *pairOwner) Finish(_ Request, _ int64, result error) {
+	defer o.first.Finish(result) // an observer of the rest may panic
+	o.rest.Finish(result)
+}
+
+func (o *pairOwner) Shrink(weight int64) {
+	o.rest.Shrink(weight)
+	o.first.Shrink(weight)
+}
