@@ -66,7 +66,7 @@ func TestAStalledBodyDelaysNoRefusalAndIsCountedOnce(t *testing.T) {
 			g, _ := fullGate(t, test.option, permitgate.WithObserver(permitgate.Observer{
 				OnRefuse: func(permitgate.RefuseEvent) { refused.Add(1) },
 			}))
-			s := serve(t, httpgate.Middleware(g)(mustNotRun(t)))
+			s := serve(t, httpgate.Limit(g)(mustNotRun(t)))
 			var replies [20]<-chan reply
 			for i := range replies {
 				replies[i] = s.stalledPost()
@@ -88,7 +88,7 @@ func TestAStalledBodyDelaysNoRefusalAndIsCountedOnce(t *testing.T) {
 func TestARefusalEndsAnHTTP1ConnectionWhoseBodyNeverComes(t *testing.T) {
 	g := newGate(t, 1)
 	g.Close()
-	conn := http1(t, httpgate.Middleware(g)(mustNotRun(t))).rawPost("Content-Length: 2\r\n\r\n")
+	conn := http1(t, httpgate.Limit(g)(mustNotRun(t))).rawPost("Content-Length: 2\r\n\r\n")
 	wantRead(t, conn, "HTTP/1.1 503")
 	_, err := io.Copy(io.Discard, conn)
 	check(t, errors.Join(err, conn.Close()))
@@ -97,7 +97,7 @@ func TestARefusalEndsAnHTTP1ConnectionWhoseBodyNeverComes(t *testing.T) {
 func TestOtherRefusalsKeepTheirConnection(t *testing.T) {
 	g := newGate(t, 1)
 	g.Close()
-	limited := httpgate.Middleware(g, httpgate.WithRefusal(func(w http.ResponseWriter, r *http.Request, _ error) {
+	limited := httpgate.Limit(g, httpgate.WithRefusal(func(w http.ResponseWriter, r *http.Request, _ error) {
 		_, _ = io.WriteString(w, r.RemoteAddr)
 	}))(mustNotRun(t))
 	for body, s := range map[string]site{"": http1(t, limited), "body": http2(t, limited)} {
@@ -111,7 +111,7 @@ func TestOtherRefusalsKeepTheirConnection(t *testing.T) {
 func TestAReplacedRefusalCanReadTheBody(t *testing.T) {
 	overBothProtocols(t, func(t *testing.T, serve protocol) {
 		echo := httpgate.WithRefusal(func(w http.ResponseWriter, r *http.Request, _ error) { echoBody(w, r) })
-		s := serve(t, httpgate.Middleware(newGate(t, 1), weighing(2), echo)(mustNotRun(t)))
+		s := serve(t, httpgate.Limit(newGate(t, 1), weighing(2), echo)(mustNotRun(t)))
 		r, _ := s.request(http.MethodPost, "/", strings.NewReader("body"))
 		s.do(r).want(t, http.StatusOK, "body")
 	})
@@ -122,7 +122,7 @@ func TestAQueuedFullDuplexHandlerAnswersBeforeItsBodyIsSent(t *testing.T) {
 		for _, length := range []int64{-1, 4} {
 			g, holder := fullGate(t)
 			answered := make(chan error, 1)
-			s := serve(t, httpgate.Middleware(g)(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			s := serve(t, httpgate.Limit(g)(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 				control := http.NewResponseController(w)
 				answered <- errors.Join(control.EnableFullDuplex(), control.Flush())
 				echoBody(w, r)
@@ -141,7 +141,7 @@ func TestAQueuedFullDuplexHandlerAnswersBeforeItsBodyIsSent(t *testing.T) {
 
 func TestAFailedReadIsTheHandlersToAnswer(t *testing.T) {
 	overBothProtocols(t, func(t *testing.T, serve protocol) {
-		limited := httpgate.Middleware(newGate(t, 1))(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		limited := httpgate.Limit(newGate(t, 1))(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if _, err := io.ReadAll(r.Body); errors.Is(err, os.ErrDeadlineExceeded) {
 				w.WriteHeader(http.StatusRequestTimeout)
 			}
@@ -158,7 +158,7 @@ func TestAFailedReadIsTheHandlersToAnswer(t *testing.T) {
 func TestOverHTTP1AnUnreadBodyHidesThatItsClientLeft(t *testing.T) {
 	g, holder := fullGate(t)
 	var ran atomic.Bool
-	conn := http1(t, httpgate.Middleware(g)(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+	conn := http1(t, httpgate.Limit(g)(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
 		ran.Store(true)
 	}))).rawPost(knownLength)
 	untilPending(t, g, 1)
@@ -170,7 +170,7 @@ func TestOverHTTP1AnUnreadBodyHidesThatItsClientLeft(t *testing.T) {
 func TestOverHTTP1ReadingFirstShowsThatAClientLeft(t *testing.T) {
 	g, _ := fullGate(t)
 	intake := newGate(t, 2, permitgate.WithQueueCapacity(0))
-	s := http1(t, httpgate.Middleware(intake)(readFirst(httpgate.Middleware(g)(mustNotRun(t)))))
+	s := http1(t, httpgate.Limit(intake)(readFirst(httpgate.Limit(g)(mustNotRun(t)))))
 	for _, rest := range []string{knownLength, chunked} {
 		conn := s.rawPost(rest)
 		untilPending(t, g, 1)
@@ -181,7 +181,7 @@ func TestOverHTTP1ReadingFirstShowsThatAClientLeft(t *testing.T) {
 
 func TestOverHTTP2EvenAStreamingClientIsSeenToLeave(t *testing.T) {
 	g, _ := fullGate(t)
-	s := http2(t, httpgate.Middleware(g)(mustNotRun(t)))
+	s := http2(t, httpgate.Limit(g)(mustNotRun(t)))
 	r, leave := s.request(http.MethodPost, "/", io.MultiReader(strings.NewReader(strings.Repeat("x", 100<<10))))
 	replies := s.send(r)
 	untilPending(t, g, 1)
@@ -193,7 +193,7 @@ func TestOverHTTP2EvenAStreamingClientIsSeenToLeave(t *testing.T) {
 func TestARefusedRequestIsNotInvitedToSendItsBody(t *testing.T) {
 	overBothProtocols(t, func(t *testing.T, serve protocol) {
 		g, _ := fullGate(t, permitgate.WithQueueCapacity(0))
-		s := serve(t, httpgate.Middleware(g)(mustNotRun(t)))
+		s := serve(t, httpgate.Limit(g)(mustNotRun(t)))
 		r, _ := s.request(http.MethodPost, "/", strings.NewReader("body"))
 		r.Header.Set("Expect", "100-continue")
 		trace := &httptrace.ClientTrace{Got100Continue: func() { t.Error("the server sent 100 Continue") }}
@@ -215,7 +215,7 @@ func TestOverHTTP2TheGuidesRemediesKeepQueuedBodiesFromStallingOthers(t *testing
 func uploadBehindOthers(t *testing.T, size int, outer func(http.Handler) http.Handler, buffers *http.HTTP2Config) {
 	const others = 24 // more than fit the default window of 1 MiB
 	g, intake := newGate(t, 1), newGate(t, 1+others)
-	s := serve(t, httpgate.Middleware(intake)(outer(httpgate.Middleware(g)(echoBody))), (*http.Protocols).SetUnencryptedHTTP2, buffers)
+	s := serve(t, httpgate.Limit(intake)(outer(httpgate.Limit(g)(echoBody))), (*http.Protocols).SetUnencryptedHTTP2, buffers)
 	s.get("/").want(t, http.StatusOK, "") // opens the one connection
 	untilIdle(t, intake)
 	holder, err := g.TryAcquire()

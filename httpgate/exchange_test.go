@@ -22,7 +22,7 @@ func proxyTo(t *testing.T, backend site, g *permitgate.Gate) *httputil.ReversePr
 	target, err := url.Parse(backend.URL)
 	check(t, err)
 	proxy := httputil.NewSingleHostReverseProxy(target)
-	proxy.Transport, proxy.ErrorLog = httpgate.Transport(g, backend.Client().Transport), log.New(io.Discard, "", 0)
+	proxy.Transport, proxy.ErrorLog = httpgate.LimitTransport(g, backend.Client().Transport), log.New(io.Discard, "", 0)
 	return proxy
 }
 

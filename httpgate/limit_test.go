@@ -65,7 +65,6 @@ func TestAKeysOwnLimitIs429AndTheTotalIs503(t *testing.T) {
 	s.open("/second")
 	s.get("/third").wantRefusal(t, http.StatusServiceUnavailable, "1")
 	s.get("/noisy").wantRefusal(t, http.StatusTooManyRequests, "1")
-	http1(t, httpgate.BulkheadMiddleware(b, byPath)(mustNotRun(t))).get("/noisy").wantRefusal(t, http.StatusServiceUnavailable, "1")
 }
 
 func TestAResetIsA503EvenForAKeysLimit(t *testing.T) {
@@ -74,32 +73,9 @@ func TestAResetIsA503EvenForAKeysLimit(t *testing.T) {
 	}
 }
 
-func TestTheConstructorsForAGateAndABulkheadKeepTheirErrorsAndEvents(t *testing.T) {
-	var errs []error
-	var events []permitgate.RefuseEvent
-	observer := permitgate.Observer{OnRefuse: func(e permitgate.RefuseEvent) { events = append(events, e) }}
-	keep := httpgate.WithRefusal(func(_ http.ResponseWriter, _ *http.Request, err error) { errs = append(errs, err) })
-	g, _ := fullGate(t, permitgate.WithQueueCapacity(0), permitgate.WithObserver(observer))
-	b := newBulkhead(t, bulkhead.WithQueueCapacity(0), bulkhead.WithObserver(observer))
-	_, err := b.TryAcquire("/orders/1")
-	check(t, err)
-
-	record(httpgate.Middleware(g, keep)(mustNotRun(t)))
-	record(httpgate.BulkheadMiddleware(b, byPath, keep)(mustNotRun(t)))
-	record(httpgate.Middleware(g, keep, weighing(0))(mustNotRun(t)))
-	if len(errs) != 3 || errs[0] != permitgate.ErrQueueFull || errs[1] != permitgate.ErrQueueFull || len(events) != 3 {
-		t.Fatalf("got the errors %v and the events %v", errs, events)
-	}
-	for _, e := range events {
-		if e.Key != "" || e.Priority != 0 {
-			t.Errorf("got the event %+v", e)
-		}
-	}
-}
-
 func TestAWaiterThatAShrinkFailsIsToldToRetry(t *testing.T) {
 	g := newGate(t, 10, permitgate.WithInitialTokens(0))
-	queued := http1(t, httpgate.Middleware(g, weighing(7))(mustNotRun(t))).startGet("/")
+	queued := http1(t, httpgate.Limit(g, weighing(7))(mustNotRun(t))).startGet("/")
 	sending := http1(t, mustNotRun(t)).limitedBy(g, weighing(7)).startGet("/")
 	untilPending(t, g, 2)
 	check(t, g.Resize(4))
@@ -156,29 +132,6 @@ func TestAnOptionsFunctionThatPanicsLeaksNothing(t *testing.T) {
 		})
 		if server != "bug" || client != "bug" || body.closes != 1 || g.Active() != 0 {
 			t.Errorf("%s: recovered %v and %v, with %d closes and %d units active", name, server, client, body.closes, g.Active())
-		}
-	}
-}
-
-func TestNilLimitersAndFunctionsPanicAtOnceAndByName(t *testing.T) {
-	g, b := newGate(t, 1), newBulkhead(t)
-	for _, test := range []struct {
-		want  string
-		build func()
-	}{
-		{"the limiter is nil", func() { httpgate.Limit(nil) }},
-		{"the limiter is nil", func() { httpgate.Limit((*permitgate.Gate)(nil)) }},
-		{"the limiter is nil", func() { httpgate.LimitTransport(limiterFunc(nil), nil) }},
-		{"the handler is nil", func() { httpgate.Limit(g)(nil) }},
-		{"option 2 of 2 is nil", func() { httpgate.LimitTransport(g, nil, urgent, nil) }},
-		{"WithKey needs a function", func() { httpgate.Limit(g, httpgate.WithKey(nil)) }},
-		{"WithPriority needs a function", func() { httpgate.Limit(g, httpgate.WithPriority(nil)) }},
-		{"WithOutcome needs a function", func() { httpgate.Limit(g, httpgate.WithOutcome(nil)) }},
-		{"WithPriority need Limit", func() { httpgate.BulkheadMiddleware(b, byPath, urgent) }},
-	} {
-		err, _ := recovered(test.build).(error)
-		if !errors.Is(err, permitgate.ErrInvalidConfig) || !strings.Contains(err.Error(), test.want) {
-			t.Errorf("got %v, want a panic that says %q", err, test.want)
 		}
 	}
 }

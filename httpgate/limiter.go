@@ -9,25 +9,24 @@ import (
 	"github.com/permitgate/permitgate/internal/refusal"
 )
 
-// A limiter is a permitgate.Limiter as this package calls it: enter refuses a
-// weight of 0, which here is a weight function's mistake and does not mean 1.
+// A limiter is a permitgate.Limiter, with what its optional methods say of it.
 type limiter struct {
-	enter  func(context.Context, permitgate.Request) (permitgate.Grant, error)
+	permitgate.Limiter
 	learns bool
 }
 
-func fromLimiter(l permitgate.Limiter) limiter {
+func newLimiter(l permitgate.Limiter) limiter {
 	require(!isNil(l), "the limiter is nil")
 	learner, ok := l.(permitgate.Learner)
-	return limiter{
-		learns: ok && learner.Learns(),
-		enter: func(ctx context.Context, r permitgate.Request) (permitgate.Grant, error) {
-			if r.Weight < 1 {
-				return permitgate.Grant{}, refusal.InvalidWeight(r.Weight)
-			}
-			return l.Enter(ctx, r)
-		},
+	return limiter{Limiter: l, learns: ok && learner.Learns()}
+}
+
+// enter refuses a weight of 0, which here is a weight function's mistake and does not mean 1.
+func (l limiter) enter(ctx context.Context, r permitgate.Request) (permitgate.Grant, error) {
+	if r.Weight < 1 {
+		return permitgate.Grant{}, refusal.InvalidWeight(r.Weight)
 	}
+	return l.Enter(ctx, r)
 }
 
 // isNil also finds a nil *Gate, or the like, inside the interface.

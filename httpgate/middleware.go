@@ -30,13 +30,10 @@ import (
 // connection's window and stall an admitted upload. So bound the wait, or read
 // bodies first as the ReadFirst example does.
 func Limit(l permitgate.Limiter, opts ...Option) func(http.Handler) http.Handler {
-	return newConfig(opts).middleware(fromLimiter(l))
-}
-
-func (c *config) middleware(l limiter) func(http.Handler) http.Handler {
+	c, limiter := newConfig(opts), newLimiter(l)
 	return func(next http.Handler) http.Handler {
 		require(next != nil, "the handler is nil")
-		return &handler{c, l, next}
+		return &handler{c, limiter, next}
 	}
 }
 

@@ -33,16 +33,16 @@ func byPath(r *http.Request) string { return r.URL.Path }
 func TestAHandlerRunsUnderItsWeight(t *testing.T) {
 	g := newGate(t, 10)
 	report := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, g.Active()) })
-	http1(t, httpgate.Middleware(g)(report)).get("/").want(t, http.StatusOK, "1")
+	http1(t, httpgate.Limit(g)(report)).get("/").want(t, http.StatusOK, "1")
 	untilIdle(t, g)
 	byLength := httpgate.WithWeight(func(r *http.Request) int64 { return int64(len(r.URL.Path)) })
-	http1(t, httpgate.Middleware(g, byLength)(report)).get("/abcd").want(t, http.StatusOK, "5")
+	http1(t, httpgate.Limit(g, byLength)(report)).get("/abcd").want(t, http.StatusOK, "5")
 	untilIdle(t, g)
 }
 
 func TestAQueuedRequestIsServedInTurn(t *testing.T) {
 	g, holder := fullGate(t)
-	queued := http1(t, httpgate.Middleware(g)(okHandler)).startGet("/")
+	queued := http1(t, httpgate.Limit(g)(okHandler)).startGet("/")
 	untilPending(t, g, 1)
 	holder.Release()
 	(<-queued).want(t, http.StatusOK, "ok")
@@ -57,7 +57,7 @@ func TestThePermitComesBackHoweverTheHandlerFails(t *testing.T) {
 			"error":  http.NotFound,
 		} {
 			g, b := newGate(t, 1), newBulkhead(t)
-			got := serve(t, httpgate.Middleware(g)(httpgate.BulkheadMiddleware(b, byPath)(fail))).get("/")
+			got := serve(t, httpgate.Limit(g)(httpgate.Limit(b, httpgate.WithKey(byPath))(fail))).get("/")
 			if got.status == http.StatusOK {
 				t.Errorf("%s: the failure was swallowed", name)
 			}
@@ -70,7 +70,7 @@ func TestThePermitComesBackHoweverTheHandlerFails(t *testing.T) {
 func TestThePermitComesBackWhenAnInnerMiddlewareRefuses(t *testing.T) {
 	outer, inner := newGate(t, 1), newGate(t, 1)
 	inner.Close()
-	s := http1(t, httpgate.Middleware(outer)(httpgate.Middleware(inner)(mustNotRun(t))))
+	s := http1(t, httpgate.Limit(outer)(httpgate.Limit(inner)(mustNotRun(t))))
 	s.get("/").wantRefusal(t, http.StatusServiceUnavailable, "1")
 	untilIdle(t, outer)
 }
@@ -78,7 +78,7 @@ func TestThePermitComesBackWhenAnInnerMiddlewareRefuses(t *testing.T) {
 func TestAFlushingHandlerHoldsItsPermitUntilItsClientDisconnects(t *testing.T) {
 	overBothProtocols(t, func(t *testing.T, serve protocol) {
 		g := newGate(t, 1)
-		body, leave := serve(t, httpgate.Middleware(g)(http.HandlerFunc(streamUntilLeft))).open("/")
+		body, leave := serve(t, httpgate.Limit(g)(http.HandlerFunc(streamUntilLeft))).open("/")
 		wantRead(t, body, "hello")
 		wantActive(t, g, 1)
 		leave()
@@ -88,7 +88,7 @@ func TestAFlushingHandlerHoldsItsPermitUntilItsClientDisconnects(t *testing.T) {
 
 func TestAHijackingHandlerHoldsItsPermitUntilItReturns(t *testing.T) {
 	g := newGate(t, 1)
-	conn, _ := http1(t, httpgate.Middleware(g)(http.HandlerFunc(switchToEcho))).upgrade()
+	conn, _ := http1(t, httpgate.Limit(g)(http.HandlerFunc(switchToEcho))).upgrade()
 	wantEcho(t, conn)
 	wantActive(t, g, 1)
 	check(t, conn.Close())
@@ -98,7 +98,7 @@ func TestAHijackingHandlerHoldsItsPermitUntilItReturns(t *testing.T) {
 func TestTheHandlerNeverRunsForAClientThatLeftTheQueue(t *testing.T) {
 	overBothProtocols(t, func(t *testing.T, serve protocol) {
 		g, holder := fullGate(t)
-		s := serve(t, httpgate.Middleware(g)(mustNotRun(t)))
+		s := serve(t, httpgate.Limit(g)(mustNotRun(t)))
 		r, leave := s.request(http.MethodGet, "/", nil)
 		replies := s.send(r)
 		untilPending(t, g, 1)
@@ -114,7 +114,7 @@ func TestANestedAcquireEndsAtItsDeadlineAndLeavesTheOuterPermitIntact(t *testing
 	synctest.Test(t, func(t *testing.T) {
 		g := newGate(t, 1)
 		var refusal error
-		limit := httpgate.Middleware(g, httpgate.WithRefusal(func(_ http.ResponseWriter, _ *http.Request, err error) { refusal = err }))
+		limit := httpgate.Limit(g, httpgate.WithRefusal(func(_ http.ResponseWriter, _ *http.Request, err error) { refusal = err }))
 		record(limit(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			ctx, cancel := context.WithTimeout(r.Context(), time.Second)
 			defer cancel()
@@ -137,7 +137,7 @@ func record(h http.Handler) *http.Request {
 
 func TestATimeoutHandlerKeepsTheLimitOnlyFromOutside(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		limit := httpgate.Middleware(newGate(t, 1, permitgate.WithQueueCapacity(0)))
+		limit := httpgate.Limit(newGate(t, 1, permitgate.WithQueueCapacity(0)))
 		timeout := func(h http.Handler) http.Handler { return http.TimeoutHandler(h, time.Second, "") }
 		overlapping := func(outer, inner func(http.Handler) http.Handler) int64 {
 			var running atomic.Int64
@@ -158,7 +158,7 @@ func TestATimeoutHandlerKeepsTheLimitOnlyFromOutside(t *testing.T) {
 }
 
 func TestAnOuterHandlerSeesTheMatchedPattern(t *testing.T) {
-	mux, limit := http.NewServeMux(), httpgate.Middleware(newGate(t, 2))
+	mux, limit := http.NewServeMux(), httpgate.Limit(newGate(t, 2))
 	mux.Handle("GET /orders/{id}", okHandler)
 	if got := record(limit(limit(mux))).Pattern; got != "GET /orders/{id}" {
 		t.Errorf("the pattern is %q", got)
@@ -168,7 +168,7 @@ func TestAnOuterHandlerSeesTheMatchedPattern(t *testing.T) {
 func TestAnExemptRequestNeedsNoPermit(t *testing.T) {
 	g, _ := fullGate(t, permitgate.WithQueueCapacity(0))
 	health := httpgate.WithExempt(func(r *http.Request) bool { return r.URL.Path == "/healthz" })
-	s := http1(t, httpgate.Middleware(g, health)(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	s := http1(t, httpgate.Limit(g, health)(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		httpgate.Release(r.Context()) // has nothing to release
 		answerOK(w, r)
 	})))
@@ -181,9 +181,9 @@ func TestAnExemptRequestNeedsNoPermit(t *testing.T) {
 
 func TestABusyTenantLeavesTheOthersServed(t *testing.T) {
 	b := newBulkhead(t, bulkhead.WithQueueCapacity(0), bulkhead.WithMaxKeys(2))
-	s := http1(t, httpgate.BulkheadMiddleware(b, byPath)(http.HandlerFunc(streamUntilLeft)))
+	s := http1(t, httpgate.Limit(b, httpgate.WithKey(byPath))(http.HandlerFunc(streamUntilLeft)))
 	_, leaveFirst := s.open("/noisy")
-	s.get("/noisy").wantRefusal(t, http.StatusServiceUnavailable, "1")
+	s.get("/noisy").wantRefusal(t, http.StatusTooManyRequests, "1")
 	quiet, leaveSecond := s.open("/quiet")
 	wantRead(t, quiet, "hello")
 	s.get("/one-key-too-many").wantRefusal(t, http.StatusServiceUnavailable, "1")
@@ -196,8 +196,8 @@ func TestReleaseFreesEveryEnclosingMiddlewareOnce(t *testing.T) {
 	g, b := newGate(t, 2), newBulkhead(t)
 	_, err := g.TryAcquire() // a second release would free this unit
 	check(t, err)
-	skipped := httpgate.Middleware(g, httpgate.WithExempt(func(*http.Request) bool { return true }))
-	s := http1(t, httpgate.Middleware(g)(httpgate.BulkheadMiddleware(b, byPath)(skipped(
+	skipped := httpgate.Limit(g, httpgate.WithExempt(func(*http.Request) bool { return true }))
+	s := http1(t, httpgate.Limit(g)(httpgate.Limit(b, httpgate.WithKey(byPath))(skipped(
 		http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			httpgate.Release(r.Context())
 			httpgate.Release(r.Context())
@@ -220,7 +220,7 @@ func TestAnObserverSeesOneEventForEachRequest(t *testing.T) {
 		OnAdmit:  func(permitgate.AdmitEvent) { admitted.Add(1) },
 		OnRefuse: func(permitgate.RefuseEvent) { refused.Add(1) },
 	}))
-	queued := http1(t, httpgate.Middleware(g)(okHandler)).startGet("/")
+	queued := http1(t, httpgate.Limit(g)(okHandler)).startGet("/")
 	untilPending(t, g, 1)
 	holder.Release()
 	<-queued
@@ -243,7 +243,7 @@ func TestTheFilesOfAnUploadAreStillRemoved(t *testing.T) {
 	_, err = io.WriteString(file, "more than fits in memory")
 	check(t, errors.Join(err, form.Close()))
 
-	s := http1(t, httpgate.Middleware(newGate(t, 1))(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	s := http1(t, httpgate.Limit(newGate(t, 1))(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprint(w, r.ParseMultipartForm(1), files())
 	})))
 	r, _ := s.request(http.MethodPost, "/", &upload)
@@ -254,22 +254,24 @@ func TestTheFilesOfAnUploadAreStillRemoved(t *testing.T) {
 
 func TestBadArgumentsPanicAtOnceAndByName(t *testing.T) {
 	g := newGate(t, 1)
-	with := func(opts ...httpgate.Option) func() { return func() { httpgate.Middleware(g, opts...) } }
+	with := func(opts ...httpgate.Option) func() { return func() { httpgate.Limit(g, opts...) } }
 	for _, test := range []struct {
 		want  string
 		build func()
 	}{
-		{"the gate is nil", func() { httpgate.Middleware(nil) }},
-		{"the gate is nil", func() { httpgate.Transport(nil, nil) }},
-		{"the bulkhead is nil", func() { httpgate.BulkheadMiddleware(nil, byPath) }},
-		{"the key function is nil", func() { httpgate.BulkheadMiddleware(newBulkhead(t), nil) }},
-		{"the handler is nil", func() { httpgate.Middleware(g)(nil) }},
+		{"the limiter is nil", func() { httpgate.Limit(nil) }},
+		{"the limiter is nil", func() { httpgate.Limit((*permitgate.Gate)(nil)) }},
+		{"the limiter is nil", func() { httpgate.LimitTransport(limiterFunc(nil), nil) }},
+		{"WithKey needs a function", with(httpgate.WithKey(nil))},
+		{"WithPriority needs a function", with(httpgate.WithPriority(nil))},
+		{"WithOutcome needs a function", with(httpgate.WithOutcome(nil))},
+		{"the handler is nil", func() { httpgate.Limit(g)(nil) }},
 		{"option 1 of 1 is nil", with(nil)},
 		{"WithWeight needs a function", with(httpgate.WithWeight(nil))},
 		{"WithExempt needs a function", with(httpgate.WithExempt(nil))},
 		{"WithRefusal needs a function", with(httpgate.WithRefusal(nil))},
 		{"WithRetryAfter must not be negative, got -1ns", with(httpgate.WithRetryAfter(-1))},
-		{"option 1 of 1 is nil", func() { httpgate.Transport(g, nil, nil) }},
+		{"option 2 of 2 is nil", func() { httpgate.LimitTransport(g, nil, urgent, nil) }},
 	} {
 		err, _ := recovered(test.build).(error)
 		if !errors.Is(err, permitgate.ErrInvalidConfig) || !strings.Contains(err.Error(), test.want) {

@@ -41,7 +41,6 @@ type config struct {
 	refuse          func(http.ResponseWriter, *http.Request, error)
 	retryAfter      string // the header's value; empty for none
 	retryAfterGiven bool
-	concrete        bool // for Middleware or BulkheadMiddleware, whose refusals differ
 }
 
 // WithWeight sets how many units a request takes. The default is 1. A weight

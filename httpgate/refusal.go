@@ -53,7 +53,7 @@ func (c *config) respond(w http.ResponseWriter, r *http.Request, err error) {
 	switch {
 	case c.refuse != nil:
 		c.refuse(w, r, err)
-	case !c.concrete && isHTTP1RPC(r):
+	case isHTTP1RPC(r):
 		w.WriteHeader(status) // its client would leave a text unread, and so drop the connection
 	default:
 		http.Error(w, http.StatusText(status), status)

@@ -32,15 +32,15 @@ func TestEachRefusalHasItsStatusAndEchoesNothing(t *testing.T) {
 		status     int
 		retryAfter string
 	}{
-		"queue full":      {httpgate.Middleware(noQueue), 503, "1"},
-		"max wait":        {httpgate.Middleware(shortWait), 503, "1"},
-		"switched off":    {httpgate.Middleware(off), 503, "1"},
-		"closed":          {httpgate.Middleware(closed), 503, "1"},
-		"too heavy":       {httpgate.Middleware(idle, weighing(2)), 413, ""},
-		"tenant's weight": {httpgate.BulkheadMiddleware(newBulkhead(t), byPath, weighing(2)), 413, ""},
-		"zero weight":     {httpgate.Middleware(idle, weighing(0)), 500, ""},
-		"negative weight": {httpgate.Middleware(idle, weighing(-1)), 500, ""},
-		"bad partitioner": {httpgate.BulkheadMiddleware(misplaced, byPath), 500, ""},
+		"queue full":      {httpgate.Limit(noQueue), 503, "1"},
+		"max wait":        {httpgate.Limit(shortWait), 503, "1"},
+		"switched off":    {httpgate.Limit(off), 503, "1"},
+		"closed":          {httpgate.Limit(closed), 503, "1"},
+		"too heavy":       {httpgate.Limit(idle, weighing(2)), 413, ""},
+		"tenant's weight": {httpgate.Limit(newBulkhead(t), httpgate.WithKey(byPath), weighing(2)), 413, ""},
+		"zero weight":     {httpgate.Limit(idle, weighing(0)), 500, ""},
+		"negative weight": {httpgate.Limit(idle, weighing(-1)), 500, ""},
+		"bad partitioner": {httpgate.Limit(misplaced, httpgate.WithKey(byPath)), 500, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			http1(t, test.limit(mustNotRun(t))).get("/%3Cscript%3E?q=%0D%0AX:y").wantRefusal(t, test.status, test.retryAfter)
@@ -50,7 +50,7 @@ func TestEachRefusalHasItsStatusAndEchoesNothing(t *testing.T) {
 
 func TestAResetIsA503WhateverItsReason(t *testing.T) {
 	g, _ := fullGate(t)
-	s := http1(t, httpgate.Middleware(g)(mustNotRun(t)))
+	s := http1(t, httpgate.Limit(g)(mustNotRun(t)))
 	for _, cause := range []error{
 		errors.New("plain"), context.Canceled, permitgate.ErrOverloaded, permitgate.ErrTooHeavy, permitgate.ErrInvalidWeight,
 	} {
@@ -63,7 +63,7 @@ func TestAResetIsA503WhateverItsReason(t *testing.T) {
 
 func TestAContextEndedByTheServerIsNotAnEmpty200(t *testing.T) {
 	g, _ := fullGate(t)
-	limited := httpgate.Middleware(g)(mustNotRun(t))
+	limited := httpgate.Limit(g)(mustNotRun(t))
 	s := http1(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), time.Millisecond)
 		defer cancel()
@@ -82,7 +82,7 @@ func TestRetryAfterIsRoundedUpToSeconds(t *testing.T) {
 	for d, want := range map[time.Duration]string{
 		0: "", 1: "1", time.Second: "1", time.Second + 1: "2", time.Minute: "60", math.MaxInt64: "9223372037",
 	} {
-		s := http1(t, httpgate.Middleware(g, httpgate.WithRetryAfter(d))(mustNotRun(t)))
+		s := http1(t, httpgate.Limit(g, httpgate.WithRetryAfter(d))(mustNotRun(t)))
 		s.get("/").wantRefusal(t, http.StatusServiceUnavailable, want)
 	}
 }
@@ -97,7 +97,7 @@ func TestTheRefusalCanBeReplaced(t *testing.T) {
 		"":  {httpgate.WithRefusal(degrade)},
 		"5": {httpgate.WithRefusal(degrade), httpgate.WithRetryAfter(5 * time.Second)},
 	} {
-		got := http1(t, httpgate.Middleware(g, opts...)(mustNotRun(t))).get("/stale")
+		got := http1(t, httpgate.Limit(g, opts...)(mustNotRun(t))).get("/stale")
 		got.want(t, http.StatusOK, "/stale true 503")
 		got.wantRetryAfter(t, retryAfter)
 	}

@@ -22,14 +22,10 @@ import (
 // connection, outlives the context. So does its permit, unless the context is that
 // of a request to a server, as in a reverse proxy.
 func LimitTransport(l permitgate.Limiter, next http.RoundTripper, opts ...TransportOption) http.RoundTripper {
-	return newConfig(opts).transport(fromLimiter(l), next)
-}
-
-func (c *config) transport(l limiter, next http.RoundTripper) http.RoundTripper {
 	if next == nil {
 		next = http.DefaultTransport
 	}
-	return &transport{c, l, next}
+	return &transport{newConfig(opts), newLimiter(l), next}
 }
 
 type transport struct {

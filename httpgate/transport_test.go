@@ -16,22 +16,13 @@ import (
 	"github.com/permitgate/permitgate/httpgate"
 )
 
-// limited puts the site's client behind the gate.
-func (s site) limited(g *permitgate.Gate, opts ...httpgate.TransportOption) site {
-	client := s.Client()
-	inner := client.Transport.(*http.Transport)
-	client.Transport = httpgate.Transport(g, inner, opts...)
-	s.t.Cleanup(inner.CloseIdleConnections)
-	return s
-}
-
 type roundTripFunc func(*http.Request) (*http.Response, error)
 
 func (f roundTripFunc) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
 // through sends a request to a fake transport, and leaves the body to the test.
 func through(ctx context.Context, g *permitgate.Gate, inner roundTripFunc) (io.ReadCloser, error) {
-	response, err := httpgate.Transport(g, inner).RoundTrip(httptest.NewRequestWithContext(ctx, http.MethodGet, "/", nil))
+	response, err := httpgate.LimitTransport(g, inner).RoundTrip(httptest.NewRequestWithContext(ctx, http.MethodGet, "/", nil))
 	if response == nil {
 		return nil, err
 	}
@@ -41,7 +32,7 @@ func through(ctx context.Context, g *permitgate.Gate, inner roundTripFunc) (io.R
 func TestATransportHoldsItsPermitUntilTheBodyIsClosed(t *testing.T) {
 	overBothProtocols(t, func(t *testing.T, serve protocol) {
 		g := newGate(t, 4)
-		s := serve(t, http.HandlerFunc(streamUntilLeft)).limited(g, weighing(2))
+		s := serve(t, http.HandlerFunc(streamUntilLeft)).limitedBy(g, weighing(2))
 		body, _ := s.open("/")
 		s.open("/")
 		wantRead(t, body, "hello")
@@ -61,7 +52,7 @@ func TestATransportReleasesAtTheEndOfTheBodyOrAReadError(t *testing.T) {
 			if <-abort {
 				panic(http.ErrAbortHandler)
 			}
-		})).limited(g)
+		})).limitedBy(g)
 		for _, aborted := range []bool{false, true} {
 			body, _ := s.open("/")
 			wantActive(t, g, 1)
@@ -78,7 +69,7 @@ func TestAResponseThatCannotHaveABodyReleasesAtOnce(t *testing.T) {
 	overBothProtocols(t, func(t *testing.T, serve protocol) {
 		for status, method := range map[int]string{200: http.MethodHead, 204: http.MethodGet, 304: http.MethodGet} {
 			g := newGate(t, 1)
-			s := serve(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) })).limited(g)
+			s := serve(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) })).limitedBy(g)
 			r, _ := s.request(method, "/", nil)
 			response, err := s.Client().Do(r)
 			check(t, err)
@@ -91,7 +82,7 @@ func TestAResponseThatCannotHaveABodyReleasesAtOnce(t *testing.T) {
 func TestACancelledRequestReleasesThoughItsBodyIsNeverClosed(t *testing.T) {
 	overBothProtocols(t, func(t *testing.T, serve protocol) {
 		g := newGate(t, 1)
-		_, leave := serve(t, http.HandlerFunc(streamUntilLeft)).limited(g).open("/")
+		_, leave := serve(t, http.HandlerFunc(streamUntilLeft)).limitedBy(g).open("/")
 		wantActive(t, g, 1)
 		leave()
 		untilIdle(t, g)
@@ -103,13 +94,13 @@ func TestARedirectNeedsNoSecondUnit(t *testing.T) {
 	mux.Handle("/old", http.RedirectHandler("/new", http.StatusFound))
 	mux.Handle("/new", okHandler)
 	g := newGate(t, 1, permitgate.WithQueueCapacity(0))
-	http1(t, mux).limited(g).get("/old").want(t, http.StatusOK, "ok")
+	http1(t, mux).limitedBy(g).get("/old").want(t, http.StatusOK, "ok")
 	wantActive(t, g, 0)
 }
 
 func TestASwitchedConnectionStaysWritableAndHalfCloses(t *testing.T) {
 	g := newGate(t, 1)
-	conn, leave := http1(t, http.HandlerFunc(switchToEcho)).limited(g).upgrade()
+	conn, leave := http1(t, http.HandlerFunc(switchToEcho)).limitedBy(g).upgrade()
 	leave()
 	wantEcho(t, conn)
 	wantActive(t, g, 1)
@@ -151,7 +142,7 @@ func (c *closeCounter) Close() error {
 
 func TestARefusedRequestIsNotSentAndItsBodyIsClosed(t *testing.T) {
 	g, _ := fullGate(t, permitgate.WithQueueCapacity(0))
-	s := http1(t, mustNotRun(t)).limited(g)
+	s := http1(t, mustNotRun(t)).limitedBy(g)
 	body := &closeCounter{Reader: strings.NewReader("body")}
 	r, _ := s.request(http.MethodPost, "/", body)
 	if err := s.do(r).err; !errors.Is(err, permitgate.ErrQueueFull) || body.closes != 1 {
@@ -161,7 +152,7 @@ func TestARefusedRequestIsNotSentAndItsBodyIsClosed(t *testing.T) {
 
 func TestAClientsTimeoutEndsTheWaitForAPermit(t *testing.T) {
 	g, _ := fullGate(t)
-	s := http1(t, mustNotRun(t)).limited(g)
+	s := http1(t, mustNotRun(t)).limitedBy(g)
 	s.Client().Timeout = time.Millisecond
 	if err := s.get("/").err; !errors.Is(err, context.DeadlineExceeded) || g.Pending() != 0 {
 		t.Errorf("got %v with %d pending, want a timeout and none", err, g.Pending())
@@ -171,7 +162,7 @@ func TestAClientsTimeoutEndsTheWaitForAPermit(t *testing.T) {
 func TestAnExemptRequestGoesStraightToTheDefaultTransport(t *testing.T) {
 	g, _ := fullGate(t, permitgate.WithQueueCapacity(0))
 	s := http1(t, okHandler)
-	s.Client().Transport = httpgate.Transport(g, nil, httpgate.WithExempt(func(*http.Request) bool { return true }))
+	s.Client().Transport = httpgate.LimitTransport(g, nil, httpgate.WithExempt(func(*http.Request) bool { return true }))
 	s.get("/").want(t, http.StatusOK, "ok")
 }
 
@@ -205,8 +196,8 @@ func (c *idleCloser) CloseIdleConnections() { c.calls++ }
 
 func TestCloseIdleConnectionsReachesTheInnerTransport(t *testing.T) {
 	g, inner := newGate(t, 1), new(idleCloser)
-	(&http.Client{Transport: httpgate.Transport(g, inner)}).CloseIdleConnections()
-	(&http.Client{Transport: httpgate.Transport(g, roundTripFunc(nil))}).CloseIdleConnections() // has no such method
+	(&http.Client{Transport: httpgate.LimitTransport(g, inner)}).CloseIdleConnections()
+	(&http.Client{Transport: httpgate.LimitTransport(g, roundTripFunc(nil))}).CloseIdleConnections() // has no such method
 	if inner.calls != 1 {
 		t.Errorf("it was called %d times, want once", inner.calls)
 	}

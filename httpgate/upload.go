@@ -26,8 +26,7 @@ func (c *config) turnAwayUpload(w http.ResponseWriter, r *http.Request, err erro
 	// Behind a writer that has no deadlines, nothing is read and ReadTimeout is the bound.
 	setDeadline := http.NewResponseController(w).SetReadDeadline
 	deadline := time.Now().Add(grace)
-	spared := c.concrete && c.refuse != nil
-	reads := !spared && r.ContentLength <= smallBody && r.Header.Get("Expect") == "" && setDeadline(deadline) == nil
+	reads := r.ContentLength <= smallBody && r.Header.Get("Expect") == "" && setDeadline(deadline) == nil
 	if reads {
 		var whole bool
 		r, whole = readSmallBody(r)

@@ -19,12 +19,9 @@ import (
 var overloadedLimiter = refusing(permitgate.ErrQueueFull)
 
 func TestSmallRefusedPostsShareOneConnection(t *testing.T) {
-	closed := newGate(t, 1)
-	closed.Close()
 	for name, limit := range map[string]func(http.Handler) http.Handler{
 		"Limit":       httpgate.Limit(overloadedLimiter),
 		"WithRefusal": httpgate.Limit(overloadedLimiter, httpgate.WithRefusal(refuseWith499)),
-		"Middleware":  httpgate.Middleware(closed),
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			s, listener := inMemory(t, &http.Server{Handler: limit(mustNotRun(t))})
@@ -122,16 +119,16 @@ func TestAConnectionWhoseReadTimedOutIsNeverUsedAgain(t *testing.T) {
 	})
 }
 
-func TestMiddlewaresRefusalFunctionDecidesWhetherToKeepTheConnection(t *testing.T) {
+func TestARefusalFunctionCanKeepTheConnectionOfALargeBody(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		keep := httpgate.WithRefusal(func(w http.ResponseWriter, _ *http.Request, _ error) {
 			had := w.Header().Get("Connection")
 			w.Header().Del("Connection")
 			fmt.Fprint(w, had)
 		})
-		s, listener := inMemory(t, &http.Server{Handler: httpgate.Middleware(newGate(t, 1), weighing(2), keep)(mustNotRun(t))})
+		s, listener := inMemory(t, &http.Server{Handler: httpgate.Limit(newGate(t, 1), weighing(2), keep)(mustNotRun(t))})
 		for range 2 {
-			r, _ := s.request(http.MethodPost, "/", io.MultiReader(strings.NewReader("chunked")))
+			r, _ := s.request(http.MethodPost, "/", bytes.NewReader(make([]byte, 100<<10)))
 			s.do(r).want(t, http.StatusOK, "close")
 		}
 		if got := listener.dials.Load(); got != 1 {
@@ -140,7 +137,7 @@ func TestMiddlewaresRefusalFunctionDecidesWhetherToKeepTheConnection(t *testing.
 	})
 }
 
-func TestOnlyLimitLeavesOutTheTextThatAnRPCClientWouldNotRead(t *testing.T) {
+func TestARefusalLeavesOutTheTextThatAnRPCClientWouldNotRead(t *testing.T) {
 	closed := newGate(t, 1)
 	closed.Close()
 	for _, header := range []http.Header{{"Connect-Protocol-Version": {"1"}}, {"Content-Type": {"application/grpc-web+proto"}}} {
@@ -150,7 +147,6 @@ func TestOnlyLimitLeavesOutTheTextThatAnRPCClientWouldNotRead(t *testing.T) {
 			r.Header = header
 			return s.do(r)
 		}
-		post(httpgate.Middleware(closed)).wantRefusal(t, http.StatusServiceUnavailable, "1")
 		got := post(httpgate.Limit(closed))
 		got.want(t, http.StatusServiceUnavailable, "")
 		got.wantRetryAfter(t, "1")

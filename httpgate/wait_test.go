@@ -26,7 +26,6 @@ func TestAWaitEndsWhileTheWriteTimeoutStillAllowsAnAnswer(t *testing.T) {
 		g, _ := fullGate(t)
 		for _, limited := range []http.Handler{
 			httpgate.Limit(g)(mustNotRun(t)),
-			httpgate.Middleware(g)(mustNotRun(t)),
 			http.TimeoutHandler(httpgate.Limit(g)(mustNotRun(t)), time.Minute, ""),
 		} {
 			start := time.Now()

@@ -15,7 +15,7 @@ import (
 // the attempts of a retry policy. A call that gets no permit is not sent. Its
 // error has the status that [Status] gives, and matches the limiter's.
 func LimitUnaryClient(l permitgate.Limiter, opts ...Option) grpc.UnaryClientInterceptor {
-	return newInterceptor(fromLimiter(l), opts).invoke
+	return newInterceptor(l, opts).invoke
 }
 
 // LimitStreamClient is [LimitUnaryClient] for streams. A stream holds its permit
@@ -24,7 +24,7 @@ func LimitUnaryClient(l permitgate.Limiter, opts ...Option) grpc.UnaryClientInte
 //
 // Put it after any interceptor that retries, so that each attempt takes a permit.
 func LimitStreamClient(l permitgate.Limiter, opts ...Option) grpc.StreamClientInterceptor {
-	return newInterceptor(fromLimiter(l), opts).open
+	return newInterceptor(l, opts).open
 }
 
 func (i *interceptor) invoke(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoker grpc.UnaryInvoker, opts ...grpc.CallOption) error {

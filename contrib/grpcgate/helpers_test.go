@@ -68,12 +68,8 @@ type layer struct {
 	stream grpc.StreamServerInterceptor
 }
 
-func gated(g *permitgate.Gate, opts ...grpcgate.Option) layer {
-	return layer{grpcgate.UnaryServerInterceptor(g, opts...), grpcgate.StreamServerInterceptor(g, opts...)}
-}
-
 func perTenant(b *bulkhead.Bulkhead, opts ...grpcgate.Option) layer {
-	return layer{grpcgate.UnaryServerBulkheadInterceptor(b, tenantOf, opts...), grpcgate.StreamServerBulkheadInterceptor(b, tenantOf, opts...)}
+	return limited(b, append(opts, grpcgate.WithKey(tenantOf))...)
 }
 
 func tenantOf(ctx context.Context, _ grpcgate.Call) string {

@@ -11,7 +11,8 @@ import (
 
 // An interceptor is what the server's and the client's have in common.
 type interceptor struct {
-	limiter
+	limiter permitgate.Limiter // nil in a tap
+	learns  bool
 
 	weigh      func(context.Context, Call) int64
 	keyOf      func(context.Context, Call) string              // nil unless given
@@ -22,9 +23,17 @@ type interceptor struct {
 	retryAfter time.Duration
 }
 
-func newInterceptor(l limiter, opts []Option) *interceptor {
+func newInterceptor(l permitgate.Limiter, opts []Option) *interceptor {
+	require(!isNil(l), "the limiter is nil")
+	i := configure(opts)
+	learner, ok := l.(permitgate.Learner)
+	i.limiter, i.learns = l, ok && learner.Learns()
+	return i
+}
+
+// configure returns an interceptor that has its options, and no limiter.
+func configure(opts []Option) *interceptor {
 	i := &interceptor{
-		limiter:    l,
 		weigh:      func(context.Context, Call) int64 { return 1 },
 		exempt:     func(context.Context, Call) bool { return false },
 		outcome:    func(_ context.Context, _ Call, _, result error) error { return result },
@@ -40,7 +49,11 @@ func newInterceptor(l limiter, opts []Option) *interceptor {
 
 // admit runs the user's functions before anything is held, so they may panic.
 func (i *interceptor) admit(ctx context.Context, call Call) (*hold, error) {
-	grant, err := i.enter(ctx, i.describe(ctx, call, i.weigh(ctx, call)))
+	weight := i.weigh(ctx, call)
+	if weight < 1 { // Here 0 is a weight function's mistake, and does not mean 1.
+		return nil, fmt.Errorf("%w: must be at least 1, got %d", permitgate.ErrInvalidWeight, weight)
+	}
+	grant, err := i.limiter.Enter(ctx, i.describe(ctx, call, weight))
 	if err != nil {
 		return nil, err
 	}
@@ -65,27 +78,6 @@ func (i *interceptor) report(h *hold, call Call, err error, judge func(context.C
 		return
 	}
 	h.finish(func() error { return i.outcome(h.Context, call, err, judge(h.Context, err)) })
-}
-
-// A limiter is a permitgate.Limiter as this package calls it: enter refuses a
-// weight of 0, which here is a weight function's mistake and does not mean 1.
-type limiter struct {
-	enter  func(context.Context, permitgate.Request) (permitgate.Grant, error)
-	learns bool
-}
-
-func fromLimiter(l permitgate.Limiter) limiter {
-	require(!isNil(l), "the limiter is nil")
-	learner, ok := l.(permitgate.Learner)
-	return limiter{
-		learns: ok && learner.Learns(),
-		enter: func(ctx context.Context, r permitgate.Request) (permitgate.Grant, error) {
-			if r.Weight < 1 {
-				return permitgate.Grant{}, fmt.Errorf("%w: must be at least 1, got %d", permitgate.ErrInvalidWeight, r.Weight)
-			}
-			return l.Enter(ctx, r)
-		},
-	}
 }
 
 // isNil also finds a nil *Gate, or the like, inside the interface.

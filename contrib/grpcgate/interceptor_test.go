@@ -2,8 +2,6 @@ package grpcgate_test
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"go/build"
 	"strings"
 	"testing"
@@ -25,7 +23,7 @@ func weighing(weight int64) grpcgate.Option {
 func TestACallHoldsItsWeightUntilItsClientDisconnects(t *testing.T) {
 	forBothMethods(t, func(t *testing.T, m method) {
 		g := must(permitgate.New(5))
-		running := serve(t, m, untilCancelled, gated(g, weighing(3))).call("a")
+		running := serve(t, m, untilCancelled, limited(g, weighing(3))).call("a")
 		untilLoad(t, g, 3, 0)
 		running.abandon()
 		untilLoad(t, g, 0, 0)
@@ -35,7 +33,7 @@ func TestACallHoldsItsWeightUntilItsClientDisconnects(t *testing.T) {
 func TestAQueuedCallIsServedInTurn(t *testing.T) {
 	forBothMethods(t, func(t *testing.T, m method) {
 		g, holder := fullGate()
-		queued := serve(t, m, succeed, gated(g)).call("a")
+		queued := serve(t, m, succeed, limited(g)).call("a")
 		untilLoad(t, g, 1, 1)
 		holder.Release()
 		queued.want(codes.OK, "")
@@ -46,7 +44,7 @@ func TestAQueuedCallIsServedInTurn(t *testing.T) {
 func TestTheHandlerNeverRunsForAClientThatLeftTheQueue(t *testing.T) {
 	forBothMethods(t, func(t *testing.T, m method) {
 		g, holder := fullGate()
-		queued := serve(t, m, forbidden(t), gated(g)).call("a")
+		queued := serve(t, m, forbidden(t), limited(g)).call("a")
 		untilLoad(t, g, 1, 1)
 		queued.abandon()
 		untilLoad(t, g, 1, 0)
@@ -63,7 +61,7 @@ func TestThePermitComesBackWhenTheHandlerPanics(t *testing.T) {
 	forBothMethods(t, func(t *testing.T, m method) {
 		g, b := must(permitgate.New(1)), must(bulkhead.NewKeyed(1))
 		buggy := func(context.Context) error { panic("bug") }
-		serve(t, m, buggy, recovery, gated(g), perTenant(b)).call("a").want(codes.Aborted, "recovered bug")
+		serve(t, m, buggy, recovery, limited(g), perTenant(b)).call("a").want(codes.Aborted, "recovered bug")
 		untilLoad(t, g, 0, 0)
 		untilTenantLoad(t, b, 0)
 	})
@@ -73,7 +71,7 @@ func TestThePermitComesBackWhenAnInnerInterceptorFails(t *testing.T) {
 	deny := around(func(context.Context, work) error { return status.Error(codes.PermissionDenied, "no") })
 	forBothMethods(t, func(t *testing.T, m method) {
 		g := must(permitgate.New(1))
-		serve(t, m, forbidden(t), gated(g), deny).call("a").want(codes.PermissionDenied, "no")
+		serve(t, m, forbidden(t), limited(g), deny).call("a").want(codes.PermissionDenied, "no")
 		untilLoad(t, g, 0, 0)
 	})
 }
@@ -89,7 +87,7 @@ func TestANestedAcquireEndsAtItsDeadlineAndLeavesTheOuterPermitIntact(t *testing
 				t.Errorf("%d units are active, want the outer permit's", got)
 			}
 			return grpcgate.Status(err).Err()
-		}, gated(g)).call("a").want(codes.DeadlineExceeded, "context deadline exceeded")
+		}, limited(g)).call("a").want(codes.DeadlineExceeded, "context deadline exceeded")
 		untilLoad(t, g, 0, 0)
 	})
 }
@@ -97,7 +95,7 @@ func TestANestedAcquireEndsAtItsDeadlineAndLeavesTheOuterPermitIntact(t *testing
 func TestAHandlersOwnErrorIsLeftAlone(t *testing.T) {
 	forBothMethods(t, func(t *testing.T, m method) {
 		failing := func(context.Context) error { return permitgate.ErrClosed }
-		serve(t, m, failing, gated(must(permitgate.New(1)))).call("a").want(codes.Unknown, permitgate.ErrClosed.Error())
+		serve(t, m, failing, limited(must(permitgate.New(1)))).call("a").want(codes.Unknown, permitgate.ErrClosed.Error())
 	})
 }
 
@@ -106,7 +104,7 @@ func TestAnExemptCallNeedsNoPermit(t *testing.T) {
 	forBothMethods(t, func(t *testing.T, m method) {
 		g, _ := fullGate()
 		g.Close()
-		s := serve(t, m, func(ctx context.Context) error { grpcgate.Release(ctx); return nil }, gated(g, probes))
+		s := serve(t, m, func(ctx context.Context) error { grpcgate.Release(ctx); return nil }, limited(g, probes))
 		s.call("probe").want(codes.OK, "")
 		s.call("a").want(codes.Unavailable, permitgate.ErrClosed.Error())
 		untilLoad(t, g, 1, 0)
@@ -118,7 +116,7 @@ func TestOptionsAreToldWhichCallItIs(t *testing.T) {
 		message, _ := call.Request.(*healthpb.HealthCheckRequest)
 		return status.Errorf(codes.Aborted, "%s %v %q", call.FullMethod, call.Stream, message.GetService())
 	})
-	refusing := gated(must(permitgate.New(1)), weighing(2), describe)
+	refusing := limited(must(permitgate.New(1)), weighing(2), describe)
 	serve(t, unary, forbidden(t), refusing).call("a").want(codes.Aborted, `/grpc.health.v1.Health/Check false "orders"`)
 	serve(t, streaming, forbidden(t), refusing).call("a").want(codes.Aborted, `/grpc.health.v1.Health/Watch true ""`)
 }
@@ -129,7 +127,7 @@ func TestABusyTenantLeavesTheOthersServed(t *testing.T) {
 		s := serve(t, m, untilCancelled, perTenant(b))
 		noisy := s.call("noisy")
 		untilTenantLoad(t, b, 1)
-		s.call("noisy").want(codes.ResourceExhausted, overloaded)
+		s.call("noisy").want(codes.ResourceExhausted, permitgate.ErrKeyLimit.Error())
 		quiet := s.call("quiet")
 		untilTenantLoad(t, b, 2)
 		s.call("one key too many").want(codes.ResourceExhausted, overloaded)
@@ -149,7 +147,7 @@ func TestReleaseFreesEveryEnclosingInterceptorOnce(t *testing.T) {
 			grpcgate.Release(ctx)
 			released <- struct{}{}
 			return untilCancelled(ctx)
-		}, gated(g), perTenant(b))
+		}, limited(g), perTenant(b))
 
 		first, second := s.call("a"), s.call("a")
 		eventually(t, "both calls running at once", func() bool { return len(released) == 2 })
@@ -159,28 +157,6 @@ func TestReleaseFreesEveryEnclosingInterceptorOnce(t *testing.T) {
 		s.server.Stop() // waits for the handlers
 		untilLoad(t, g, 1, 0)
 	})
-}
-
-func TestNilArgumentsPanicAtOnceAndByName(t *testing.T) {
-	g, b := must(permitgate.New(1)), must(bulkhead.NewKeyed(1))
-	for want, build := range map[string]func(){
-		"the gate is nil":              func() { gated(nil) },
-		"the bulkhead is nil":          func() { perTenant(nil) },
-		"the key function is nil":      func() { grpcgate.StreamServerBulkheadInterceptor(b, nil) },
-		"option 1 of 1 is nil":         func() { gated(g, nil) },
-		"WithWeight needs a function":  func() { gated(g, grpcgate.WithWeight(nil)) },
-		"WithExempt needs a function":  func() { gated(g, grpcgate.WithExempt(nil)) },
-		"WithRefusal needs a function": func() { gated(g, grpcgate.WithRefusal(nil)) },
-	} {
-		t.Run(want, func(t *testing.T) {
-			defer func() {
-				if err, _ := recover().(error); !errors.Is(err, permitgate.ErrInvalidConfig) || !strings.Contains(fmt.Sprint(err), want) {
-					t.Errorf("got %v, want a panic that says so", err)
-				}
-			}()
-			build()
-		})
-	}
 }
 
 // This module can be built against a newer root, whose internals may have changed.

@@ -221,7 +221,10 @@ func TestNilLimitersAndBadOptionsPanicAtOnceAndByName(t *testing.T) {
 		{"WithPriority needs a function", func() { limited(g, grpcgate.WithPriority(nil)) }},
 		{"WithOutcome needs a function", func() { limited(g, grpcgate.WithOutcome(nil)) }},
 		{"WithRetryAfter must not be negative, got -1ns", func() { limited(g, grpcgate.WithRetryAfter(-1)) }},
-		{"WithPriority need LimitUnary", func() { perTenant(must(bulkhead.NewKeyed(1)), urgent) }},
+		{"option 1 of 1 is nil", func() { limited(g, nil) }},
+		{"WithWeight needs a function", func() { limited(g, grpcgate.WithWeight(nil)) }},
+		{"WithExempt needs a function", func() { limited(g, grpcgate.WithExempt(nil)) }},
+		{"WithRefusal needs a function", func() { limited(g, grpcgate.WithRefusal(nil)) }},
 	} {
 		t.Run(test.want, func(t *testing.T) {
 			defer func() {

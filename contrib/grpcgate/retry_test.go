@@ -45,7 +45,7 @@ func TestACallThatIsTooHeavyIsSentOnce(t *testing.T) {
 		var attempts atomic.Int64
 		g := must(permitgate.New(1, counting(&attempts)))
 		for _, onServer := range [][]grpc.ServerOption{
-			gated(g, weighing(2)).options(),
+			limited(g, weighing(2)).options(),
 			limited(g, weighing(2), logged).options(),
 			append(limited(g, weighing(2)).options(), grpc.InTapHandle(grpcgate.Tap(g, weighing(2)))),
 		} {
@@ -64,7 +64,7 @@ func TestAnOverloadedServerSaysWhenToRetry(t *testing.T) {
 			limit              layer
 			delay, least, most time.Duration // of one retry, and of all four
 		}{
-			{gated(g), 100 * time.Millisecond, 400 * time.Millisecond, 400 * time.Millisecond},
+			{limited(g), 100 * time.Millisecond, 400 * time.Millisecond, 400 * time.Millisecond},
 			{limited(g, grpcgate.WithRetryAfter(3*time.Second)), 3 * time.Second, 12 * time.Second, 12 * time.Second},
 			{limited(g, grpcgate.WithRetryAfter(1)), 1, 4 * time.Millisecond, 4 * time.Millisecond},
 			{limited(g, grpcgate.WithRetryAfter(0)), 0, 3 * time.Second, 5 * time.Second},
@@ -83,8 +83,8 @@ func TestAWaiterThatAShrinkFailsIsRetried(t *testing.T) {
 	inBubbles(t, func(t *testing.T, m method) {
 		g := must(permitgate.New(10))
 		holder := must(g.TryAcquireN(10))
-		plain := inMemory(t, m, forbidden(t), gated(g, weighing(7)).options()).call("a")
-		retried := inMemory(t, m, succeed, gated(g, weighing(7)).options(), retrying).call("a")
+		plain := inMemory(t, m, forbidden(t), limited(g, weighing(7)).options()).call("a")
+		retried := inMemory(t, m, succeed, limited(g, weighing(7)).options(), retrying).call("a")
 		synctest.Wait()
 		for _, capacity := range []int64{4, 10} {
 			if err := g.Resize(capacity); err != nil {
@@ -108,7 +108,6 @@ func TestAKeysOwnLimitIsToldFromTheTotal(t *testing.T) {
 		}{
 			{limited(b, grpcgate.WithKey(tenantOf)), "noisy", permitgate.ErrKeyLimit.Error(), true},
 			{limited(b, grpcgate.WithKey(tenantOf)), "quiet", overloaded, false},
-			{perTenant(b), "noisy", overloaded, false},
 		} {
 			got := status.Convert(<-inMemory(t, m, forbidden(t), test.limit.options()).call(test.tenant).result)
 			if delay, quota := details(got.Err()); got.Code() != codes.ResourceExhausted || got.Message() != test.message || quota != test.quota || delay == 0 {

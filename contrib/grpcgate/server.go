@@ -18,7 +18,7 @@ import (
 //
 // If l cancels a call and its handler returns that cancellation, the client gets Unavailable.
 func LimitUnary(l permitgate.Limiter, opts ...Option) grpc.UnaryServerInterceptor {
-	return newInterceptor(fromLimiter(l), opts).unary
+	return newInterceptor(l, opts).unary
 }
 
 // LimitStream is [LimitUnary] for streams. A stream holds one permit for as long
@@ -27,7 +27,7 @@ func LimitUnary(l permitgate.Limiter, opts ...Option) grpc.UnaryServerIntercepto
 // If the limiter cancels a stream, its context ends and it carries no further
 // message. But gRPC has no way to wake a handler that is blocked in Recv or Send.
 func LimitStream(l permitgate.Limiter, opts ...Option) grpc.StreamServerInterceptor {
-	return newInterceptor(fromLimiter(l), opts).stream
+	return newInterceptor(l, opts).stream
 }
 
 func (i *interceptor) unary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (response any, err error) {

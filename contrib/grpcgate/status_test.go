@@ -30,12 +30,12 @@ func TestEachRefusalHasItsCodeAndAFixedMessage(t *testing.T) {
 			code    codes.Code
 			message string
 		}{
-			{gated(noQueue), codes.ResourceExhausted, overloaded},
-			{gated(shortWait), codes.ResourceExhausted, overloaded},
-			{gated(idle, weighing(2)), codes.ResourceExhausted, "permitgate: weight exceeds capacity"},
+			{limited(noQueue), codes.ResourceExhausted, overloaded},
+			{limited(shortWait), codes.ResourceExhausted, overloaded},
+			{limited(idle, weighing(2)), codes.ResourceExhausted, "permitgate: weight exceeds capacity"},
 			{perTenant(must(bulkhead.NewKeyed(1)), weighing(2)), codes.ResourceExhausted, "permitgate: weight exceeds capacity"},
-			{gated(closed), codes.Unavailable, "permitgate: gate is closed"},
-			{gated(idle, weighing(0)), codes.Internal, "permitgate: invalid weight"},
+			{limited(closed), codes.Unavailable, "permitgate: gate is closed"},
+			{limited(idle, weighing(0)), codes.Internal, "permitgate: invalid weight"},
 			{perTenant(misplaced), codes.Internal, "permitgate: admission failed"},
 		} {
 			serve(t, m, forbidden(t), test.limit).call("a").want(test.code, test.message)
@@ -46,7 +46,7 @@ func TestEachRefusalHasItsCodeAndAFixedMessage(t *testing.T) {
 func TestAResetIsUnavailableWhateverItsReasonWhichStaysPrivate(t *testing.T) {
 	forBothMethods(t, func(t *testing.T, m method) {
 		g, _ := fullGate()
-		s := serve(t, m, forbidden(t), gated(g))
+		s := serve(t, m, forbidden(t), limited(g))
 		for _, cause := range []error{
 			context.Canceled, context.DeadlineExceeded, permitgate.ErrOverloaded, permitgate.ErrTooHeavy,
 			permitgate.ErrInvalidWeight, status.Error(codes.NotFound, "upstream"),
@@ -72,7 +72,7 @@ func TestAContextsErrorKeepsItsCode(t *testing.T) {
 		}
 		return next(ctx)
 	})
-	s := serve(t, unary, forbidden(t), impatient, gated(g))
+	s := serve(t, unary, forbidden(t), impatient, limited(g))
 	s.call("late").want(codes.DeadlineExceeded, "context deadline exceeded")
 	s.call("cancelled").want(codes.Canceled, "context canceled")
 }
@@ -86,7 +86,7 @@ func TestTheRefusalCanBeReplacedButNotTurnedIntoSuccess(t *testing.T) {
 	})
 	forBothMethods(t, func(t *testing.T, m method) {
 		g, _ := fullGate(permitgate.WithQueueCapacity(0))
-		s := serve(t, m, forbidden(t), gated(g, onlyOverload))
+		s := serve(t, m, forbidden(t), limited(g, onlyOverload))
 		s.call("a").want(codes.Unavailable, "try another replica")
 		g.Close()
 		s.call("a").want(codes.Unavailable, "permitgate: gate is closed")

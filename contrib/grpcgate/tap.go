@@ -21,7 +21,7 @@ import (
 // Its refusals carry RetryInfo but no retry pushback, as a tap can set no trailer.
 func Tap(s permitgate.Screener, opts ...Option) tap.ServerInHandle {
 	require(!isNil(s), "the limiter is nil")
-	i := newInterceptor(limiter{}, opts)
+	i := configure(opts)
 	return func(ctx context.Context, info *tap.Info) (context.Context, error) {
 		return ctx, i.screen(ctx, s, Call{FullMethod: info.FullMethodName})
 	}
