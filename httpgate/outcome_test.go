@@ -192,3 +192,20 @@ func TestALearnersHandlerCanStillFlushHijackAndSetDeadlines(t *testing.T) {
 		wantEcho(t, conn)
 	})
 }
+
+func TestABrokenResponseBodyIsNoSuccess(t *testing.T) {
+	overBothProtocols(t, func(t *testing.T, serve protocol) {
+		p, abort := newPupil(), make(chan struct{})
+		body, _ := serve(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.(http.Flusher).Flush()
+			<-abort
+			panic(http.ErrAbortHandler)
+		})).limitedBy(p).open("/")
+		close(abort)
+		_, err := io.ReadAll(body)
+		if err == nil {
+			t.Fatal("the body ended cleanly")
+		}
+		p.wantResult(t, err)
+	})
+}

@@ -120,3 +120,19 @@ func TestThePermitComesBackWhateverAnInnerInterceptorDoes(t *testing.T) {
 		p.wantResult(t, nil)
 	})
 }
+
+// SendMsg gives io.EOF on a stream that the server has ended, and leaves the status to RecvMsg.
+func TestARefusedStreamTeachesItsStatusAndNotTheEOFOfASend(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPupil()
+		full, _ := fullGate(permitgate.WithQueueCapacity(0))
+		server := grpc.NewServer(grpc.StreamInterceptor(grpcgate.LimitStream(full)),
+			grpc.UnknownServiceHandler(func(any, grpc.ServerStream) error { return nil }))
+		stream := must(dialInMemory(t, server, limitedClient(p)...).NewStream(t.Context(), bidirectional, "/test/Chat"))
+		synctest.Wait()
+		if sent, received := stream.SendMsg(request), stream.RecvMsg(newRequest()); sent != io.EOF || status.Code(received) != codes.ResourceExhausted {
+			t.Errorf("the send gave %v and the receive %v", sent, received)
+		}
+		p.wantResult(t, permitgate.ErrOverloaded)
+	})
+}
