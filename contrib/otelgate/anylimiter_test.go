@@ -10,8 +10,6 @@ import (
 	"testing"
 	"testing/synctest"
 
-	"github.com/prometheus/client_golang/prometheus"
-	exporter "go.opentelemetry.io/otel/exporters/prometheus"
 	sdk "go.opentelemetry.io/otel/sdk/metric"
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 
@@ -36,23 +34,6 @@ func TestWatchReportsAnyLimiterAndOnlyTheLatestReasonForItsLimit(t *testing.T) {
 		r.wantLevels(t, series{
 			"capacity": 9, "capacity.reason,reason=" + shown: 1, "active": 0, "withheld": 0, "lent": 0, "pending": 0, "partition.count": 0,
 		})
-	}
-}
-
-func TestTheNewSeriesReachPrometheusUnderTheNamesThatTheGuideQueries(t *testing.T) {
-	registry := prometheus.NewRegistry()
-	provider := sdk.NewMeterProvider(sdk.WithReader(must(exporter.New(exporter.WithRegisterer(registry), exporter.WithoutScopeInfo()))))
-	must(must(otelgate.New("db", otelgate.WithMeterProvider(provider))).Watch(&own{permitgate.Levels{SharedLimit: 30, Reason: "probe"}}))
-	page := scrape(t, registry)
-	for _, want := range []string{
-		`permitgate_shared_limit{permitgate_name="db"} 30`,
-		`permitgate_capacity_reason{permitgate_name="db",permitgate_reason="probe"} 1`,
-		`permitgate_acquires_total{permitgate_name="db",permitgate_outcome="key_limit"} 0`,
-		`permitgate_acquires_total{permitgate_name="db",permitgate_outcome="shed"} 0`,
-	} {
-		if !strings.Contains(page, want+"\n") {
-			t.Errorf("no line %s in\n%s", want, page)
-		}
 	}
 }
 
@@ -116,21 +97,18 @@ func TestWatchTakesOneLimiterAtATimeAndNoNilOne(t *testing.T) {
 }
 
 func TestAsManyLimitersKeepTheirNamesAsTheDocsSay(t *testing.T) {
-	watch := func(m *otelgate.Metrics, g *permitgate.Gate) { must(m.Watch(g)) }
 	for name, c := range map[string]struct {
 		limiters int
-		watch    func(*otelgate.Metrics, *permitgate.Gate)
 		opts     []sdk.Option
 	}{
-		"by default":              {124, watch, nil},
-		"with the setting":        {1000, watch, []sdk.Option{sdk.WithCardinalityLimit(16*1000 + 1)}},
-		"by WatchGate, as before": {142, func(m *otelgate.Metrics, g *permitgate.Gate) { must(m.WatchGate(g)) }, nil},
+		"by default":       {124, nil},
+		"with the setting": {1000, []sdk.Option{sdk.WithCardinalityLimit(16*1000 + 1)}},
 	} {
 		r := rig{reader: sdk.NewManualReader()}
 		provider := sdk.NewMeterProvider(append(c.opts, sdk.WithReader(r.reader))...)
 		for i := range c.limiters {
 			m := must(otelgate.New(fmt.Sprint(i), otelgate.WithMeterProvider(provider)))
-			c.watch(m, must(permitgate.New(1)))
+			must(m.Watch(must(permitgate.New(1))))
 			m.Observer().OnRefuse(permitgate.RefuseEvent{Err: permitgate.ErrQueueFull})
 		}
 		for _, m := range r.collect(t) {
@@ -143,8 +121,8 @@ func TestAsManyLimitersKeepTheirNamesAsTheDocsSay(t *testing.T) {
 	}
 }
 
-func TestUsersBuildNothingOfPrometheus(t *testing.T) {
-	if deps := string(must(exec.CommandContext(t.Context(), "go", "list", "-deps", ".").Output())); strings.Contains(deps, "prometheus") {
-		t.Errorf("it imports:\n%s", deps)
+func TestUsersInheritNothingOfPrometheus(t *testing.T) {
+	if graph := string(must(exec.CommandContext(t.Context(), "go", "mod", "graph").Output())); strings.Contains(graph, "prometheus") {
+		t.Errorf("the module requires:\n%s", graph)
 	}
 }

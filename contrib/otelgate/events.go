@@ -7,16 +7,11 @@ import (
 	"github.com/permitgate/permitgate"
 )
 
-// firstOutcomes is how many outcomes [New] starts. The later ones are left to
-// [Metrics.Watch], or a program that just fits the SDK's limit on series would
-// overflow it on an upgrade.
-const firstOutcomes = 14
-
 // startCounters gives each outcome a series at 0. Without it a backend has
 // nothing to subtract from, and the first burst of refusals shows no rate.
-func (m *Metrics) startCounters(outcomes []string) {
-	for _, outcome := range outcomes {
-		m.acquires.Add(context.Background(), 0, m.byOutcome[outcome].add...)
+func (m *Metrics) startCounters() {
+	for _, l := range m.byOutcome {
+		m.acquires.Add(context.Background(), 0, l.add...)
 	}
 }
 
@@ -38,20 +33,4 @@ func (m *Metrics) ended(wait time.Duration, err error) {
 
 func (m *Metrics) held(d time.Duration) {
 	m.hold.Record(context.Background(), d.Seconds(), m.named.record...)
-}
-
-// DoCap is like [permitgate.Cap.Do], and records the outcome of the admission
-// and how long fn held the slot, as a cap takes no observer. To use the cap as a
-// [permitgate.Limiter], wrap it with telemetry.Observe instead.
-func (m *Metrics) DoCap(c *permitgate.Cap, fn func() error) error {
-	err := c.Admit()
-	m.acquires.Add(context.Background(), 1, m.byOutcome[permitgate.OutcomeOf(err)].add...)
-	if err != nil {
-		return err
-	}
-	defer func(admitted time.Time) {
-		c.Release()
-		m.held(time.Since(admitted))
-	}(time.Now())
-	return fn()
 }

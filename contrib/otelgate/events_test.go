@@ -3,12 +3,16 @@ package otelgate_test
 import (
 	"context"
 	"errors"
+	"maps"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"go.opentelemetry.io/otel/sdk/metric/metricdata"
+
 	"github.com/permitgate/permitgate"
 	"github.com/permitgate/permitgate/bulkhead"
+	"github.com/permitgate/permitgate/telemetry"
 	"github.com/permitgate/permitgate/twopc"
 )
 
@@ -78,10 +82,11 @@ func TestKeysIDsAndErrorTextsAddNoSeries(t *testing.T) {
 func TestACapsOutcomeIsItsAdmissionAndNotWhatTheWorkReturns(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, c := newRig(), must(permitgate.NewCap(1))
+		limiter := must(telemetry.Observe(c, r.Observer()))
 		failure := errors.New("the work failed")
-		err := r.DoCap(c, func() error {
+		err := permitgate.Run(t.Context(), limiter, permitgate.Request{}, func(ctx context.Context) error {
 			time.Sleep(2 * time.Second)
-			if err := r.DoCap(c, func() error { return nil }); !errors.Is(err, permitgate.ErrLimitExceeded) {
+			if _, err := limiter.Enter(ctx, permitgate.Request{}); !errors.Is(err, permitgate.ErrLimitExceeded) {
 				t.Errorf("a full cap gave %v", err)
 			}
 			return failure
@@ -90,19 +95,43 @@ func TestACapsOutcomeIsItsAdmissionAndNotWhatTheWorkReturns(t *testing.T) {
 			t.Errorf("got %v, with %d slots taken", err, c.Snapshot())
 		}
 		r.wantEvents(t, series{
-			"acquires admitted": 1, "acquires limit_exceeded": 1, "hold.duration count": 1, "hold.duration sum": 2,
+			"acquires admitted": 1, "wait.duration admitted count": 1, "wait.duration admitted sum": 0,
+			"acquires limit_exceeded": 1, "wait.duration limit_exceeded count": 1, "wait.duration limit_exceeded sum": 0,
+			"hold.duration count": 1, "hold.duration sum": 2,
 		})
 	})
 }
 
-func TestDoCapReleasesWhenTheWorkPanics(t *testing.T) {
-	c := must(permitgate.NewCap(1))
-	defer func() {
-		if got := recover(); got != "work" || c.Snapshot() != 0 {
-			t.Errorf("recovered %v, with %d slots taken", got, c.Snapshot())
+func TestACapsSlotIsReleasedAndItsHoldRecordedWhenTheWorkPanics(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, c := newRig(), must(permitgate.NewCap(1))
+		defer func() {
+			if got := recover(); got != "work" || c.Snapshot() != 0 {
+				t.Errorf("recovered %v, with %d slots taken", got, c.Snapshot())
+			}
+			r.wantEvents(t, series{
+				"acquires admitted": 1, "wait.duration admitted count": 1, "wait.duration admitted sum": 0,
+				"hold.duration count": 1, "hold.duration sum": 0,
+			})
+		}()
+		_ = permitgate.Run(t.Context(), must(telemetry.Observe(c, r.Observer())), permitgate.Request{}, func(context.Context) error { panic("work") })
+	})
+}
+
+func TestEveryOutcomeStartsAtZeroThoughNothingIsWatched(t *testing.T) {
+	want := series{}
+	for _, outcome := range telemetry.Outcomes() {
+		want["acquires "+outcome] = 0
+	}
+	got := series{}
+	for _, m := range newRig().collect(t) {
+		for _, point := range m.Data.(metricdata.Sum[int64]).DataPoints {
+			got[key(m.Name, point.Attributes)] = float64(point.Value)
 		}
-	}()
-	_ = newRig().DoCap(c, func() error { panic("work") })
+	}
+	if !maps.Equal(got, want) {
+		t.Errorf("\n got %v\nwant %v", got, want)
+	}
 }
 
 func TestRecordingDoesNotAllocate(t *testing.T) {

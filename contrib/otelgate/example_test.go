@@ -10,6 +10,7 @@ import (
 
 	"github.com/permitgate/permitgate"
 	"github.com/permitgate/permitgate/contrib/otelgate"
+	"github.com/permitgate/permitgate/telemetry"
 )
 
 func Example() {
@@ -24,7 +25,7 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	watch, err := metrics.WatchGate(gate)
+	watch, err := metrics.Watch(gate)
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -46,10 +47,13 @@ func Example() {
 	// permitgate.capacity 10 {unit}
 	// permitgate.active 4 {unit}
 	// permitgate.withheld 0 {unit}
+	// permitgate.lent 0 {unit}
 	// permitgate.pending 0 {waiter}
+	// permitgate.partition.count 0 {partition}
 }
 
-func ExampleMetrics_DoCap() {
+// A cap takes no observer, so its calls go through a wrapper that has one.
+func ExampleMetrics_Observer() {
 	metrics, err := otelgate.New("prepared")
 	if err != nil {
 		log.Fatal(err)
@@ -58,9 +62,17 @@ func ExampleMetrics_DoCap() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	// Counted as one admission and one limit_exceeded.
-	fmt.Println(metrics.DoCap(slots, func() error {
-		return metrics.DoCap(slots, func() error { return nil })
-	}))
-	// Output: permitgate: TWOPC_OUTSTANDING_LIMIT_EXCEEDED: 1 outstanding, capacity 1
+	limiter, err := telemetry.Observe(slots, metrics.Observer())
+	if err != nil {
+		log.Fatal(err)
+	}
+	// The metrics count each call under the outcome that is printed here.
+	for range 2 {
+		_, permit, err := permitgate.Acquire(context.Background(), limiter, permitgate.Request{})
+		defer permit.Release()
+		fmt.Println(permitgate.OutcomeOf(err))
+	}
+	// Output:
+	// admitted
+	// limit_exceeded
 }

@@ -93,6 +93,16 @@ func (r rig) wantLevels(t *testing.T, want series) {
 	}
 }
 
+// wantNonzeroLevels is like wantLevels, but leaves out the levels that are 0.
+func (r rig) wantNonzeroLevels(t *testing.T, want series) {
+	t.Helper()
+	got, _ := r.read(t)
+	maps.DeleteFunc(got, func(_ string, value float64) bool { return value == 0 })
+	if !maps.Equal(got, want) {
+		t.Errorf("levels:\n got %v\nwant %v", got, want)
+	}
+}
+
 // wantOutcomes checks the counter alone.
 func (r rig) wantOutcomes(t *testing.T, want series) {
 	t.Helper()

@@ -35,7 +35,7 @@ type Metrics struct {
 
 	levels   []level
 	reason   metric.Int64ObservableUpDownCounter
-	watching atomic.Bool // through Watch
+	watching atomic.Bool // set from a Watch until its Unregister
 }
 
 type level struct {
@@ -109,7 +109,7 @@ func New(name string, opts ...Option) (*Metrics, error) {
 	if err := m.makeInstruments(); err != nil {
 		return nil, fmt.Errorf("otelgate: making instruments: %w", err)
 	}
-	m.startCounters(telemetry.Outcomes()[:firstOutcomes])
+	m.startCounters()
 	return m, nil
 }
 

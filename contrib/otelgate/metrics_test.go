@@ -15,22 +15,17 @@ import (
 
 	"github.com/permitgate/permitgate"
 	"github.com/permitgate/permitgate/contrib/otelgate"
+	"github.com/permitgate/permitgate/telemetry"
 )
 
 func errorOf[T any](_ T, err error) error { return err }
 
 func TestBadInputIsRefusedWithItsCause(t *testing.T) {
-	r := newRig()
 	for want, err := range map[string]error{
 		`not empty, got ""`:               errorOf(otelgate.New("")),
 		`not empty, got "\xff"`:           errorOf(otelgate.New("\xff")),
 		"option 1 of 1 is nil":            errorOf(otelgate.New("a", nil)),
 		"WithMeterProvider was given nil": errorOf(otelgate.New("a", otelgate.WithMeterProvider(nil))),
-		"nil *permitgate.Gate":            errorOf(r.WatchGate(nil)),
-		"nil *permitgate.Cap":             errorOf(r.WatchCap(nil)),
-		"nil *twopc.Budget":               errorOf(r.WatchBudget(nil)),
-		"nil *bulkhead.Bulkhead":          errorOf(r.WatchBulkhead(nil)),
-		"nil *backpressure.Gate":          errorOf(r.WatchBackpressure(nil)),
 	} {
 		if !errors.Is(err, permitgate.ErrInvalidConfig) || !strings.HasSuffix(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
@@ -40,10 +35,12 @@ func TestBadInputIsRefusedWithItsCause(t *testing.T) {
 
 func TestExtraAttributesAreOnEverySeriesAndCannotReplaceTheName(t *testing.T) {
 	r := newRig(otelgate.WithAttributes(attribute.String("zone", "a"), attribute.String("permitgate.name", "other")))
-	c := must(permitgate.NewCap(2))
-	must(r.WatchCap(c))
-	_ = r.DoCap(c, func() error { return nil })
-	r.wantLevels(t, series{"capacity,zone=a": 2, "active,zone=a": 0})
+	g := must(permitgate.New(2, permitgate.WithObserver(r.Observer())))
+	must(r.Watch(g))
+	must(g.TryAcquire())
+	r.wantLevels(t, series{
+		"capacity,zone=a": 2, "active,zone=a": 1, "withheld,zone=a": 0, "lent,zone=a": 0, "pending,zone=a": 0, "partition.count,zone=a": 0,
+	})
 	r.wantOutcomes(t, series{"admitted,zone=a": 1})
 }
 
@@ -51,8 +48,8 @@ func TestTheGlobalProviderIsTheDefault(t *testing.T) {
 	r := newRig()
 	otel.SetMeterProvider(r.provider)
 	defer otel.SetMeterProvider(noop.NewMeterProvider())
-	must(must(otelgate.New("test")).WatchCap(must(permitgate.NewCap(2))))
-	r.wantLevels(t, series{"capacity": 2, "active": 0})
+	must(must(otelgate.New("test")).Watch(must(permitgate.NewCap(2))))
+	r.wantNonzeroLevels(t, series{"capacity": 2})
 }
 
 func TestCountersStartAtZeroThoughTheGlobalProviderIsSetLate(t *testing.T) {
@@ -64,7 +61,7 @@ func TestCountersStartAtZeroThoughTheGlobalProviderIsSetLate(t *testing.T) {
 		}
 		return
 	}
-	must(must(otelgate.New("late")).WatchCap(must(permitgate.NewCap(1))))
+	must(must(otelgate.New("late")).Watch(must(permitgate.NewCap(1))))
 	r := newRig()
 	otel.SetMeterProvider(r.provider)
 	started := map[string]int{}
@@ -76,7 +73,7 @@ func TestCountersStartAtZeroThoughTheGlobalProviderIsSetLate(t *testing.T) {
 			}
 		}
 	}
-	if started["late"] == 0 || started["late"] != started["test"] {
+	if started["late"] != len(telemetry.Outcomes()) {
 		t.Errorf("got these numbers of series: %v", started)
 	}
 }

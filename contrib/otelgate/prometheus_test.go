@@ -1,100 +1,80 @@
 package otelgate_test
 
 import (
-	"io"
-	"net/http"
-	"net/http/httptest"
+	"maps"
+	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
-	exporter "go.opentelemetry.io/otel/exporters/prometheus"
-	sdk "go.opentelemetry.io/otel/sdk/metric"
+	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 
 	"github.com/permitgate/permitgate"
-	"github.com/permitgate/permitgate/backpressure"
-	"github.com/permitgate/permitgate/bulkhead"
-	"github.com/permitgate/permitgate/contrib/otelgate"
-	"github.com/permitgate/permitgate/twopc"
+	"github.com/permitgate/permitgate/telemetry"
 )
 
-func TestAPrometheusScrapeShowsEveryKindOfLimiter(t *testing.T) {
-	registry := prometheus.NewRegistry()
-	provider := sdk.NewMeterProvider(sdk.WithReader(must(exporter.New(exporter.WithRegisterer(registry), exporter.WithoutScopeInfo()))))
-	named := func(name string) *otelgate.Metrics {
-		return must(otelgate.New(name, otelgate.WithMeterProvider(provider)))
+// collectEverything returns every instrument, each with a reading.
+func collectEverything(t *testing.T) []metricdata.Metrics {
+	r := newRig()
+	must(r.Watch(&own{permitgate.Levels{SharedLimit: 30, Reason: "probe"}}))
+	r.Observer().OnAdmit(permitgate.AdmitEvent{})
+	r.Observer().OnRelease(permitgate.ReleaseEvent{})
+	return r.collect(t)
+}
+
+// inPrometheus returns the name and the type that OpenTelemetry's Prometheus
+// exporter gives an instrument. It stands in for that exporter, which would put
+// Prometheus's client into the module graph of every user.
+func inPrometheus(t *testing.T, m metricdata.Metrics) (name, kind string) {
+	name = strings.ReplaceAll(m.Name, ".", "_")
+	if m.Unit == "s" {
+		name += "_seconds"
+	} else if !strings.HasPrefix(m.Unit, "{") { // only a unit in braces adds no suffix
+		t.Errorf("%s has the unit %q, whose suffix this test does not know", m.Name, m.Unit)
 	}
-
-	m := named("db")
-	gate := must(permitgate.New(2, permitgate.WithQueueCapacity(0), permitgate.WithObserver(m.Observer())))
-	must(m.WatchGate(gate))
-	must(gate.AcquireN(t.Context(), 2))
-	_, _ = gate.Acquire(t.Context())
-	m.Observer().OnRefuse(permitgate.RefuseEvent{Wait: 3 * time.Millisecond, Err: permitgate.ErrWaitTimeout})
-
-	m = named("tenants")
-	tenants := must(bulkhead.NewKeyed(1, bulkhead.WithObserver(m.Observer())))
-	must(m.WatchBulkhead(tenants))
-	must(tenants.TryAcquire("secret-tenant"))
-
-	m = named("prepared")
-	budget := must(twopc.New(4, twopc.WithObserver(m.Observer())))
-	must(m.WatchBudget(budget))
-	budget.Adopt("secret-id", 2*time.Minute)
-	budget.Release("secret-id")
-
-	must(named("ingest").WatchBackpressure(must(backpressure.New())))
-	must(named("a\"} 1\nb").WatchCap(must(permitgate.NewCap(7))))
-
-	page := scrape(t, registry)
-	lines := strings.Split(page, "\n")
-	for _, want := range []string{
-		`# TYPE permitgate_active gauge`,
-		`# TYPE permitgate_acquires_total counter`,
-		`# TYPE permitgate_wait_duration_seconds histogram`,
-		`permitgate_capacity{permitgate_name="db"} 2`,
-		`permitgate_active{permitgate_name="db"} 2`,
-		`permitgate_withheld{permitgate_name="db"} 0`,
-		`permitgate_pending{permitgate_name="db"} 0`,
-		`permitgate_queue_capacity{permitgate_name="db"} 0`,
-		`permitgate_acquires_total{permitgate_name="db",permitgate_outcome="admitted"} 1`,
-		`permitgate_acquires_total{permitgate_name="db",permitgate_outcome="queue_full"} 1`,
-		`permitgate_acquires_total{permitgate_name="db",permitgate_outcome="closed"} 0`,
-		`permitgate_wait_duration_seconds_bucket{permitgate_name="db",permitgate_outcome="wait_timeout",le="0.0025"} 0`,
-		`permitgate_wait_duration_seconds_bucket{permitgate_name="db",permitgate_outcome="wait_timeout",le="0.005"} 1`,
-		`permitgate_partition_count{permitgate_name="tenants"} 1`,
-		`permitgate_hold_duration_seconds_bucket{permitgate_name="prepared",le="60"} 0`,
-		`permitgate_hold_duration_seconds_bucket{permitgate_name="prepared",le="300"} 1`,
-		`permitgate_lent{permitgate_name="ingest"} 0`,
-		`permitgate_capacity{permitgate_name="a\"} 1\nb"} 7`,
-	} {
-		if !slices.Contains(lines, want) {
-			t.Errorf("no line %s", want)
+	switch data := m.Data.(type) {
+	case metricdata.Histogram[float64]:
+		return name, "histogram"
+	case metricdata.Sum[int64]:
+		if data.IsMonotonic {
+			return name + "_total", "counter"
 		}
 	}
-	if strings.Contains(page, "secret") {
-		t.Error("a key or an id is on the page")
+	return name, "gauge"
+}
+
+// promgate is tested against the same table, so one set of queries serves both.
+func TestTheMetricsReachPrometheusUnderTheNamesAndTypesInTheGuide(t *testing.T) {
+	// It is a link, since go test keeps a cached pass when a file outside the module changes.
+	guide := string(must(os.ReadFile("testdata/guide.md")))
+	want := map[string]string{}
+	for _, row := range regexp.MustCompile("(?m)^\\| `(permitgate_\\w+)` \\| (\\w+)(?:.*From otelgate it is `(\\w+)`)?").FindAllStringSubmatch(guide, -1) {
+		name, kind, ownName := row[1], row[2], row[3]
+		if ownName != "" {
+			name = ownName
+		}
+		want[name] = kind
 	}
-	if t.Failed() {
-		t.Log(page)
+	got := map[string]string{}
+	for _, m := range collectEverything(t) {
+		name, kind := inPrometheus(t, m)
+		got[name] = kind
+	}
+	if !maps.Equal(got, want) {
+		t.Errorf("\n got %v\nwant %v", got, want)
 	}
 }
 
-func scrape(t *testing.T, registry *prometheus.Registry) string {
-	t.Helper()
-	server := httptest.NewServer(promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
-	defer server.Close()
-	response, err := server.Client().Get(server.URL)
-	if err != nil {
-		t.Fatal(err)
+func TestWaitsAndHoldsHaveTheBucketsThatPromgateUses(t *testing.T) {
+	got := map[string][]float64{}
+	for _, m := range collectEverything(t) {
+		if histogram, ok := m.Data.(metricdata.Histogram[float64]); ok {
+			got[m.Name] = histogram.DataPoints[0].Bounds
+		}
 	}
-	defer func() { _ = response.Body.Close() }()
-	page := string(must(io.ReadAll(response.Body)))
-	if response.StatusCode != http.StatusOK {
-		t.Fatalf("%s: %s", response.Status, page)
+	want := map[string][]float64{"permitgate.wait.duration": telemetry.WaitBuckets(), "permitgate.hold.duration": telemetry.HoldBuckets()}
+	if !maps.EqualFunc(got, want, slices.Equal) {
+		t.Errorf("\n got %v\nwant %v", got, want)
 	}
-	return page
 }

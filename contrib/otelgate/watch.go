@@ -9,7 +9,6 @@ import (
 	"go.opentelemetry.io/otel/metric"
 
 	"github.com/permitgate/permitgate"
-	"github.com/permitgate/permitgate/telemetry"
 )
 
 // Watch reports any limiter's levels, read once at each collection. It goes on,
@@ -18,10 +17,14 @@ import (
 // A nil limiter gives an error that matches [permitgate.ErrInvalidConfig]. So
 // does a second limiter while the first is watched: give each a name of its own.
 func (m *Metrics) Watch(limiter permitgate.Leveler) (metric.Registration, error) {
+	// A nil limiter would otherwise panic later, on the exporter's goroutine.
+	if v := reflect.ValueOf(limiter); limiter == nil || v.Kind() == reflect.Pointer && v.IsNil() {
+		return nil, invalid("cannot watch a nil %T", limiter)
+	}
 	if !m.watching.CompareAndSwap(false, true) {
 		return nil, invalid("these metrics watch a limiter already")
 	}
-	registration, err := m.watch(limiter, m.levels, telemetry.Outcomes())
+	registration, err := m.register(limiter)
 	if err != nil {
 		m.watching.Store(false)
 		return nil, err
@@ -40,20 +43,18 @@ func (w *watch) Unregister() error {
 	return w.Registration.Unregister()
 }
 
-func (m *Metrics) watch(limiter permitgate.Leveler, levels []level, outcomes []string) (metric.Registration, error) {
-	if v := reflect.ValueOf(limiter); limiter == nil || v.Kind() == reflect.Pointer && v.IsNil() {
-		return nil, invalid("cannot watch a nil %T", limiter) // or the panic would come on the exporter's goroutine
-	}
+// register has each collection read the limiter's levels.
+func (m *Metrics) register(limiter permitgate.Leveler) (metric.Registration, error) {
 	instruments := []metric.Observable{m.reason}
-	for _, l := range levels {
+	for _, l := range m.levels {
 		instruments = append(instruments, l.instrument)
 	}
 	// The global provider drops the zeros from New if it has not been set by then.
-	startCounters := sync.OnceFunc(func() { m.startCounters(outcomes) })
+	startCounters := sync.OnceFunc(m.startCounters)
 	return m.meter.RegisterCallback(func(_ context.Context, o metric.Observer) error {
 		startCounters()
 		now := limiter.Levels()
-		for _, l := range levels {
+		for _, l := range m.levels {
 			if value, ok := l.Read(now); ok {
 				o.ObserveInt64(l.instrument, value, m.named.observe...)
 			}
