@@ -43,11 +43,18 @@ func Levels() []Level {
 }
 
 // Outcomes lists what [permitgate.OutcomeOf] can return, so that counters can
-// start at 0. New names go at the end.
+// start at 0. Names may be added, and their order may change.
 func Outcomes() []string {
 	return []string{
-		"admitted", "reset", "unavailable", "queue_full", "wait_timeout", "limit_exceeded", "too_many_keys", "canceled",
-		"deadline_exceeded", "closed", "too_heavy", "invalid_weight", "duplicate_id", "other", "key_limit", "shed",
+		"admitted",
+		// The limiter, or the caller's key, is overloaded.
+		"unavailable", "queue_full", "wait_timeout", "shed", "limit_exceeded", "too_many_keys", "key_limit",
+		// The caller left.
+		"canceled", "deadline_exceeded",
+		// The limiter's owner sent the caller away.
+		"reset", "closed",
+		// The call was a mistake, or its error has no name of its own.
+		"too_heavy", "invalid_weight", "duplicate_id", "other",
 	}
 }
 

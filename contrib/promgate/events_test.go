@@ -51,7 +51,10 @@ func TestEveryOutcomeStartsAtZeroFromAPrioritysFirstCall(t *testing.T) {
 	for name, value := range scrape(t, r.registry) {
 		got[shorten(name)] = value
 	}
-	for _, outcome := range telemetry.Outcomes()[1:] {
+	for _, outcome := range telemetry.Outcomes() {
+		if outcome == "admitted" {
+			continue // the call above was counted there
+		}
 		if normal, other := got["acquires_total "+outcome+" 0"], got["acquires_total "+outcome+" 5"]; normal != "0" || other != "0" {
 			t.Errorf("%s starts at %q and %q", outcome, normal, other)
 		}
