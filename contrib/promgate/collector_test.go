@@ -2,7 +2,9 @@ package promgate_test
 
 import (
 	"errors"
+	"maps"
 	"os/exec"
+	"regexp"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -24,6 +26,24 @@ func TestEveryMetricIsCleanUnderPromlint(t *testing.T) {
 	}
 	for _, problem := range must(testutil.GatherAndLint(r.registry)) {
 		t.Error(problem)
+	}
+}
+
+// otelgate is tested against the same table, so one set of queries serves both.
+func TestTheMetricsHaveTheNamesAndTypesInTheGuide(t *testing.T) {
+	want := map[string]string{}
+	for _, row := range regexp.MustCompile("(?m)^\\| `(permitgate_\\w+)` \\| (\\w+)").FindAllStringSubmatch(guide(), -1) {
+		want[row[1]] = row[2]
+	}
+	r := newRig()
+	check(r.Watch(&own{permitgate.Levels{SharedLimit: 1, Reason: "probe"}}))
+	r.Observer().OnAdmit(permitgate.AdmitEvent{})
+	got := map[string]string{}
+	for _, family := range must(r.registry.Gather()) {
+		got[family.GetName()] = strings.ToLower(family.GetType().String())
+	}
+	if !maps.Equal(got, want) {
+		t.Errorf("\n got %v\nwant %v", got, want)
 	}
 }
 

@@ -60,9 +60,6 @@ var fleet = []struct {
 	{"idle cap", "a", permitgate.Levels{}, nil},
 }
 
-// unreported is what the caps lack, as under otelgate's methods for one kind of limiter.
-var unreported = regexp.MustCompile(`^permitgate_(withheld|lent|pending|partitions)\{.* cap"`)
-
 func TestTheAlertsFireForLastingTroubleAndForNothingElse(t *testing.T) {
 	type firing map[string]string // from a limiter's name to the summary
 	const stuck = " is full or has waiters, and nothing is released. Look for leaked permits."
@@ -124,10 +121,12 @@ func TestTheGuidesQueriesGiveWhatTheySay(t *testing.T) {
 	promtool(t, "promql_expr_test", tests)
 }
 
+// guide reads the guide through a link, since go test keeps a cached pass when a
+// file outside the module changes.
+func guide() string { return string(must(os.ReadFile("testdata/guide.md"))) }
+
 func guidesQueries() (queries []string) {
-	// It is a link, since go test keeps a cached pass when a file outside the module changes.
-	guide := string(must(os.ReadFile("testdata/guide.md")))
-	for _, block := range regexp.MustCompile("(?s)```promql\n(.*?)\n```").FindAllStringSubmatch(guide, -1) {
+	for _, block := range regexp.MustCompile("(?s)```promql\n(.*?)\n```").FindAllStringSubmatch(guide(), -1) {
 		queries = append(queries, strings.Split(block[1], "\n\n")...)
 	}
 	return queries
@@ -193,9 +192,6 @@ func record(t *testing.T) (input []object) {
 		}
 	}
 	for name, values := range history {
-		if unreported.MatchString(name) {
-			continue
-		}
 		// Prometheus drops an empty label as it scrapes.
 		input = append(input, object{"series": strings.ReplaceAll(name, `permitgate_key="",`, ""), "values": strings.TrimSpace(values)})
 	}
