@@ -59,7 +59,7 @@ func TestEveryRefusalOfAGateHasAnOutcomeOfItsOwn(t *testing.T) {
 		start(ctx, g.Acquire)
 
 		r.wantOutcomes(t, series{
-			"admitted": 1, "invalid_weight": 1, "unavailable": 1, "too_heavy": 1, "deadline_exceeded": 1,
+			"admitted": 1, "invalid_weight": 1, "key_limit": 1, "too_heavy": 1, "deadline_exceeded": 1,
 			"canceled": 1, "queue_full": 1, "reset": 1, "closed": 1,
 		})
 	})
@@ -75,7 +75,7 @@ func TestKeysIDsAndErrorTextsAddNoSeries(t *testing.T) {
 		r.Observer().OnRefuse(permitgate.RefuseEvent{Err: errors.New(text)})
 	}
 	r.wantOutcomes(t, series{
-		"admitted": 2, "unavailable": 1, "too_many_keys": 2, "duplicate_id": 1, "limit_exceeded": 2, "other": 4,
+		"admitted": 2, "key_limit": 1, "too_many_keys": 2, "duplicate_id": 1, "limit_exceeded": 2, "other": 4,
 	})
 }
 
