@@ -24,15 +24,15 @@ import (
 // A gate keeps channels, so one used in a [testing/synctest] bubble must be used
 // in that bubble alone, Close included. Otherwise the runtime stops the program.
 type Gate struct {
-	engine    actor.Engine
 	maxWeight int64            // math.MaxInt64 without WithMaxWeight
 	watcher   *observe.Watcher // nil without observers and tracking
 	regulator *Regulator       // nil without WithRegulator
 
 	// plainWeights is maxWeight, or 0 with a watcher or a regulator. One comparison
 	// thus tells that a call has nothing to do but take its units.
-	plainWeights    int64
-	ignoresPriority bool
+	plainWeights int64
+
+	engine actor.Engine // last, so that its first word shares a cache line with the above
 }
 
 // New returns a gate with that many units, at least 1. A bad capacity or option
@@ -42,7 +42,7 @@ func New(capacity int64, opts ...Option) (*Gate, error) {
 	if err != nil {
 		return nil, err
 	}
-	g := &Gate{maxWeight: cmp.Or(c.MaxWeight, math.MaxInt64), watcher: c.Watcher, regulator: c.regulator, ignoresPriority: c.IgnoresPriority}
+	g := &Gate{maxWeight: cmp.Or(c.MaxWeight, math.MaxInt64), watcher: c.Watcher, regulator: c.regulator}
 	if g.watcher == nil && g.regulator == nil {
 		g.plainWeights = g.maxWeight
 	}
@@ -105,13 +105,14 @@ func (g *Gate) DoN(ctx context.Context, weight int64, fn func(context.Context) e
 // priority. Observers get the key, which the gate itself ignores.
 func (g *Gate) Enter(ctx context.Context, r Request) (Grant, error) {
 	r = r.weighed()
-	var a Admission
-	token, err := g.take(ctx, r, &a)
+	if g.regulator != nil {
+		return g.enterRegulated(ctx, r, true)
+	}
+	token, err := g.take(ctx, r)
 	if err != nil {
 		return Grant{}, err
 	}
-	owner, token := g.ownerOf(&a, token)
-	return Grant{Context: a.Context, Owner: owner, Request: r, Token: token}, nil
+	return Grant{Owner: (*gateOwner)(g), Request: r, Token: token}, nil
 }
 
 // Screen makes a gate a [Screener].
@@ -119,8 +120,7 @@ func (g *Gate) Screen(r Request) error {
 	r = r.weighed()
 	err := checkWeight(r.Weight)
 	if err == nil {
-		t := g.engine.Tally()
-		_, err = t.Judge(r.Weight, g.rank(r), true)
+		err = g.engine.Screen(r.Weight, int8(r.Priority))
 	}
 	if err != nil {
 		g.refused(context.Background(), r, 0, err)

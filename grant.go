@@ -32,10 +32,10 @@ func (g *Grant) Finish(result error) {
 
 // MoveTo hands the units over to p, which must be a zero Permit, and clears Owner.
 func (g *Grant) MoveTo(p *Permit) {
-	if gate, ok := g.Owner.(*gateOwner); ok && gate.plainWeights > 0 {
-		p.plainGate = (*Gate)(gate)
+	if gate, ok := g.Owner.(*gateOwner); ok {
+		p.gate, p.owner = (*Gate)(gate), nil
 	} else {
-		p.owner = g.Owner
+		p.gate, p.owner = nil, g.Owner
 	}
 	p.request, p.token, g.Owner = g.Request, g.Token, nil
 }

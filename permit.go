@@ -13,10 +13,10 @@ import (
 // goroutine, on a nil permit and on a closed limiter. Do not copy it.
 type Permit struct {
 	// These do not change. At most one of the first two is set.
-	plainGate *Gate // one with no watcher or regulator
-	owner     Owner
-	request   Request // as admitted
-	token     int64
+	gate    *Gate // one with no regulator, whose release is spelled out for speed
+	owner   Owner
+	request Request // as admitted
+	token   int64
 
 	state atomic.Uint32 // this type also makes go vet report a copied permit
 	kept  int64         // the units held while shrunk; for whoever has claimed the state
@@ -44,11 +44,11 @@ type stock interface {
 // goroutines it is called. They are back when any of those calls returns, unless the
 // permit is from a [Chain] or from a limiter with an [Owner] of its own.
 func (p *Permit) Release() {
-	if p == nil || p.plainGate == nil {
+	if p == nil || p.gate == nil {
 		p.Finish(ErrNoResult)
 		return
 	}
-	g, weight := p.plainGate, p.request.Weight // loads after an atomic operation are slower
+	g, weight := p.gate, p.request.Weight // loads after an atomic operation are slower
 	if !p.move(whole, releasing) {
 		p.Finish(ErrNoResult)
 		return
@@ -57,6 +57,9 @@ func (p *Permit) Release() {
 		g.engine.Release(weight)
 	}
 	p.enter(released)
+	if g.watcher != nil {
+		g.watcher.Released(p.request.call(), p.token, weight)
+	}
 }
 
 // Finish is like [Permit.Release], and also tells the limiter how the work
@@ -77,7 +80,7 @@ func (p *Permit) Finish(result error) {
 		return
 	}
 	defer p.giveBack(s, held) // a regulator may panic
-	if gate, ok := owner.(regulated); ok {
+	if gate, ok := owner.(regulatedStock); ok {
 		gate.tellRegulator(p.request, p.token, result)
 	}
 }
@@ -125,8 +128,8 @@ func (p *Permit) source() Owner {
 	switch {
 	case p == nil:
 		return nil
-	case p.plainGate != nil:
-		return (*gateOwner)(p.plainGate)
+	case p.gate != nil:
+		return (*gateOwner)(p.gate)
 	}
 	return p.owner
 }

@@ -77,27 +77,3 @@ func (g *Gate) SetLimits(limits Limits) error {
 		l.SetLimits(ledger.Limits(limits))
 	})
 }
-
-// consult asks the regulator about a caller that has its units, and returns them
-// unless it is let in.
-func (g *Gate) consult(ctx context.Context, r Request, wait time.Duration, a *Admission) (err error) {
-	if g.regulator.Admit == nil {
-		return nil
-	}
-	letIn := false
-	defer func() {
-		if !letIn {
-			g.engine.Release(r.Weight)
-		}
-	}()
-	*a, err = g.regulator.Admit(ctx, r, wait)
-	letIn = err == nil && !a.Again
-	return err
-}
-
-// finish is safe on a nil regulator.
-func (reg *Regulator) finish(r Request, a *Admission, result error) {
-	if reg != nil && reg.Finish != nil {
-		reg.Finish(r, *a, result)
-	}
-}

@@ -38,7 +38,7 @@ func (e *Engine) TryAcquire(weight int64) error {
 // Acquire takes units after FastAcquire has failed, and waits for them if it
 // has to. The caller has checked that ctx is live.
 func (e *Engine) Acquire(ctx context.Context, weight int64, priority int8) error {
-	ep := e.current()
+	ep, priority := e.current(), e.rank(priority)
 	m, r := ep.mailbox, ep.joinRoutinely(ctx, weight, priority)
 	if r == nil {
 		var err error
@@ -74,6 +74,21 @@ func (e *Engine) Acquire(ctx context.Context, weight int64, priority int8) error
 	return err
 }
 
+// Screen returns the error that an acquire is sure to get now, if any.
+func (e *Engine) Screen(weight int64, priority int8) error {
+	t := e.Tally()
+	_, err := t.Judge(weight, e.rank(priority), true)
+	return err
+}
+
+// rank is the priority at which a caller waits.
+func (e *Engine) rank(priority int8) int8 {
+	if e.config.IgnoresPriority {
+		return 0
+	}
+	return priority
+}
+
 // enter admits or refuses a newcomer, or else returns the request that it has
 // sent to the actor.
 func (e *Engine) enter(ctx context.Context, k kind, weight int64, priority int8) (*mailbox, *request, error) {
@@ -106,7 +121,7 @@ func (e *Engine) enter(ctx context.Context, k kind, weight int64, priority int8)
 		case !covered || !encoded:
 			m := e.mailboxOf(ep)
 			r := m.newWaiter(ctx, k, weight, priority)
-			m.post(m.calls, message{request: r})
+			post(m, m.calls, message{request: r})
 			return m, r, nil
 
 		case !admitted:

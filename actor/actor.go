@@ -77,7 +77,7 @@ func (a *actor) awaitWork() {
 }
 
 // handleBatch handles the messages that are in the inbox now.
-func handleBatch(inbox <-chan message, handle func(message)) (handled int64) {
+func handleBatch[M any](inbox <-chan M, handle func(M)) (handled int64) {
 	sched.Step("take messages")
 	for range len(inbox) {
 		handle(<-inbox)
@@ -145,7 +145,7 @@ func (a *actor) sendReplies() {
 	}
 	clear(l.Decided)
 	l.Decided = l.Decided[:0]
-	if cap(l.Decided) > maxPlan {
+	if cap(l.Decided) > 2*batchSize {
 		l.Decided = nil
 	}
 }

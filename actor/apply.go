@@ -35,13 +35,13 @@ func (a *actor) apply(m message) {
 		l.Decide(r, nil)
 	}
 	if m.Call.aborted {
-		a.abort(m)
+		a.abort(m.request)
 	}
 }
 
 // abort takes a waiter or a drain out of its queue. If it is in neither, it has
 // its reply already, or the abort has overtaken it and apply will see the mark.
-func (a *actor) abort(m message) {
-	m.Call.aborted = true
-	a.ledger.Leave(m.request, errGaveUp)
+func (a *actor) abort(r *request) {
+	r.Call.aborted = true
+	a.ledger.Leave(r, errGaveUp)
 }

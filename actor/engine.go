@@ -48,7 +48,7 @@ type Ledger = ledger.Ledger[envelope]
 func (e *Engine) Change(f func(*Ledger)) {
 	m := e.mailbox()
 	r := m.newRequest(change, 0)
-	m.post(m.calls, message{r, f})
+	post(m, m.calls, message{r, f})
 	r.Call.awaitReply()
 	m.spares.Put(r)
 }
@@ -60,7 +60,7 @@ func (e *Engine) Drain(ctx context.Context) error {
 	}
 	m := e.mailbox()
 	r := m.newWaiter(ctx, drain, 0, 0)
-	m.post(m.calls, message{request: r})
+	post(m, m.calls, message{request: r})
 	replied := false
 	reply, done := sched.Select("await reply or context", r.Call.replied, r.Call.done)
 	select {

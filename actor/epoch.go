@@ -55,7 +55,7 @@ type epochSupply []epoch
 
 func (unused *epochSupply) newContendedEpoch(l *ledger.Ledger[envelope], m *mailbox) *epoch {
 	if len(*unused) == 0 {
-		*unused = make([]epoch, 32)
+		*unused = make([]epoch, 28)
 	}
 	ep := &(*unused)[0]
 	*unused = (*unused)[1:]

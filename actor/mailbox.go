@@ -23,7 +23,7 @@ type mailbox struct {
 	promised atomic.Int64
 
 	calls  chan message  // acquires, releases and the rest that the epoch did not cover
-	aborts chan message  // apart from calls, so that no release waits behind a storm of them
+	aborts chan *request // apart from calls, so that no release waits behind a storm of them
 	joins  chan *request // acquires already counted in the word; these do not wake the actor
 	nudges chan struct{} // wakes the actor for a turn
 
@@ -47,7 +47,7 @@ func (e *Engine) mailbox() *mailbox {
 		}
 		m := &mailbox{
 			calls:   make(chan message, batchSize),
-			aborts:  make(chan message, batchSize),
+			aborts:  make(chan *request, batchSize),
 			joins:   make(chan *request, maxJoins),
 			nudges:  make(chan struct{}, 1),
 			spares:  new(sync.Pool),
@@ -90,7 +90,7 @@ func (m *mailbox) newWaiter(ctx context.Context, k kind, weight int64, priority 
 // post announces a message before it sends it. In the other order the actor
 // could see nothing promised, and exit with the message in the channel. The nudge
 // comes last, so that an actor which drops it finds the message.
-func (m *mailbox) post(to chan<- message, msg message) {
+func post[M any](m *mailbox, to chan<- M, msg M) {
 	sched.Step("promise")
 	if m.promised.Inc() == 1 {
 		go m.actor.run()
@@ -103,7 +103,7 @@ func (m *mailbox) post(to chan<- message, msg message) {
 // ask sends a release, and returns its reply.
 func (m *mailbox) ask(k kind, units int64) (freed int64, err error) {
 	r := m.newRequest(k, units)
-	m.post(m.calls, message{request: r})
+	post(m, m.calls, message{request: r})
 	r.Call.awaitReply()
 	defer m.spares.Put(r)
 	return r.Weight, r.Err
@@ -143,7 +143,7 @@ func (m *mailbox) collect(r *request, replied bool) (queued bool, err error) {
 	}
 	// This request is not reused: its abort may outlive the call, and would
 	// then throw out the next caller.
-	m.post(m.aborts, message{request: r})
+	post(m, m.aborts, r)
 	r.Call.awaitReply()
 	return r.Call.queued, r.Err
 }

@@ -59,7 +59,7 @@ func TestEveryRefusalOfAGateHasAnOutcomeOfItsOwn(t *testing.T) {
 		start(ctx, g.Acquire)
 
 		r.wantOutcomes(t, series{
-			"admitted": 1, "invalid_weight": 1, "key_limit": 1, "too_heavy": 1, "deadline_exceeded": 1,
+			"admitted": 1, "invalid_weight": 1, "unavailable": 1, "too_heavy": 1, "deadline_exceeded": 1,
 			"canceled": 1, "queue_full": 1, "reset": 1, "closed": 1,
 		})
 	})

@@ -17,7 +17,7 @@ func selfTuning(n int) Workload {
 	return Workload{
 		Name: fmt.Sprintf("adaptive-%d", n), Ops: 300_000,
 		Sides:       []Side{{"adaptive", handling(n, adaptiveHandler)}, {Failsafe, handling(n, failsafeAdaptiveHandler)}},
-		Comparisons: []Comparison{{"adaptive", Failsafe, 2}},
+		Comparisons: []Comparison{{"adaptive", Failsafe, 2}, {"adaptive", Earlier, 0}},
 	}
 }
 

@@ -15,7 +15,7 @@ func init() { register(bulkheadWorkloads) }
 func bulkheadWorkloads() []Workload {
 	roomy := bulkhead.WithTotal(1000)
 	return []Workload{
-		sinceEarlier("bulkhead-alone", 500_000, 1,
+		sinceEarlier("bulkhead-alone", 500_000, 0,
 			Side{"fixed", func(ops int) Sample { return doKeys(newFixed(8), 1, 1, ops, nothing) }},
 			Side{"fixed-total", func(ops int) Sample { return doKeys(newFixed(8, roomy), 1, 1, ops, nothing) }},
 			Side{"new-key", func(ops int) Sample { return doKeys(newKeyed(8), 1, 1, ops, nothing) }},

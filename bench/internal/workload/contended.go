@@ -25,13 +25,13 @@ func repeat(n int, work func()) job {
 	}
 }
 
-func handOff(n int, capacity int64, overEarlier float64) Workload {
+func handOff(n int, capacity int64) Workload {
 	run := repeat(n, runtime.Gosched)
 	dropIn := func(ops int) Sample { return run(holdSemaphore(semaphore.NewWeighted(capacity)), ops) }
 	return Workload{
 		Name: fmt.Sprintf("hand-off-%d-on-%d", n, capacity), Ops: 100_000, Probed: true,
 		Sides:       append(allSides(capacity, run), Side{Semaphore, dropIn}),
-		Comparisons: append(versusPeers(1.1, 0.9), Comparison{Gate, Earlier, overEarlier}, Comparison{Semaphore, XSync, 1}),
+		Comparisons: append(versusPeers(1.1, 0.9), Comparison{Gate, Earlier, noSlower}, Comparison{Semaphore, XSync, 1}),
 	}
 }
 
@@ -40,7 +40,7 @@ func shortQueue(n int, capacity int64, overXSync float64) Workload {
 	return Workload{
 		Name: fmt.Sprintf("hand-off-%d-on-%d", n, capacity), Ops: 100_000, Probed: true,
 		Sides:       allSides(capacity, repeat(n, runtime.Gosched)),
-		Comparisons: append(versusPeers(overXSync, 0), Comparison{Gate, Earlier, 1.05}),
+		Comparisons: append(versusPeers(overXSync, 0), Comparison{Gate, Earlier, noSlower}),
 	}
 }
 

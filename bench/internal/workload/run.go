@@ -24,6 +24,7 @@ func throughLimiter(n int) Workload {
 		},
 		Comparisons: []Comparison{
 			{"run", XSync, 1.1}, {"run-in-middleware", XSync, 1.1}, {"run-wrapped", XSync, 0}, {"acquire", XSync, 0},
+			{"run", Earlier, noSlower}, {"run-wrapped", Earlier, noSlower}, {"acquire", Earlier, noSlower},
 		},
 	}
 }

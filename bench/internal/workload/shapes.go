@@ -76,7 +76,7 @@ func doDirectly(n int) Workload {
 			{"not-inlined", handling(n, func(capacity int64) handler { return doMiddleware(newGate(capacity)) })},
 			{XSync, handling(n, xsyncHandler)},
 		},
-		Comparisons: []Comparison{{"inlined", XSync, 1.5}, {"not-inlined", XSync, 1.5}, {"inlined", Earlier, 0}},
+		Comparisons: []Comparison{{"inlined", XSync, 1.5}, {"not-inlined", XSync, 1.5}, {"inlined", Earlier, noSlower}},
 	}
 }
 

@@ -3,6 +3,7 @@ package workload
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"runtime"
 	"time"
 
@@ -16,7 +17,30 @@ func init() { register(tracking) }
 // middleware. A capture costs by the frame, and the gate's two also have to unwind
 // the library's, which weigh most on a shallow stack.
 func tracking() []Workload {
-	return []Workload{trackedAt(0), trackedAt(20)}
+	return []Workload{trackedAt(0), trackedAt(20), {
+		Name: "tracked-release-in-any-order", Ops: 100_000, Fixed: true,
+		Sides:       []Side{{"1000", shuffledReleases(1_000)}, {"100000", shuffledReleases(100_000)}},
+		Comparisons: []Comparison{{"100000", "1000", 0.5}},
+	}}
+}
+
+// shuffledReleases times only the releases, of that many holders at a time.
+func shuffledReleases(holders int) func(int) Sample {
+	return func(ops int) (mean Sample) {
+		g, permits := newGate(int64(holders), permitgate.WithTracking()), make([]*permitgate.Permit, holders)
+		batches := max(1, ops/holders)
+		for range batches {
+			for _, i := range rand.Perm(holders) {
+				permits[i], _ = g.TryAcquire()
+			}
+			mean.NsPerOp += timed(holders, func() {
+				for _, permit := range permits {
+					permit.Release()
+				}
+			}).NsPerOp / float64(batches)
+		}
+		return mean
+	}
 }
 
 func trackedAt(depth int) Workload {

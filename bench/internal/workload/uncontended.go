@@ -83,14 +83,14 @@ func oneCaller() Workload {
 	return Workload{
 		Name: "one-caller", Ops: 1_000_000,
 		Sides:       append(pairs(1), Side{Semaphore, dropIn}),
-		Comparisons: append(versusPeers(1.5, 4), Comparison{Gate, Earlier, 0}, Comparison{Semaphore, XSync, 1.5}),
+		Comparisons: append(versusPeers(1.5, 4), Comparison{Gate, Earlier, noSlower}, Comparison{Semaphore, XSync, 1.5}),
 	}
 }
 
 func twoCallers() Workload {
 	return Workload{
 		Name: "two-callers", Ops: 1_000_000, Sides: pairs(2),
-		Comparisons: append(versusPeers(1.5, 0), Comparison{Gate, Earlier, 0}),
+		Comparisons: append(versusPeers(1.5, 0), Comparison{Gate, Earlier, noSlower}),
 	}
 }
 
@@ -109,7 +109,7 @@ func observed() Workload {
 			{"nil-funcs", gatePairs(1, permitgate.WithObserver(permitgate.Observer{}))},
 			{Gate, gatePairs(1)},
 		},
-		Comparisons: []Comparison{{"empty-funcs", Earlier, 1.4}, {"nil-funcs", Earlier, 1.4}, {"empty-funcs", Gate, 0}},
+		Comparisons: []Comparison{{"empty-funcs", Earlier, noSlower}, {"nil-funcs", Earlier, noSlower}, {"empty-funcs", Gate, 0}},
 	}
 }
 
@@ -126,7 +126,7 @@ func capTwoCallers() Workload {
 	}
 	return Workload{
 		Name: "cap-two-callers", Ops: 2_000_000,
-		Sides: []Side{{"cap", run}}, Comparisons: []Comparison{{"cap", Earlier, 2.5}},
+		Sides: []Side{{"cap", run}}, Comparisons: []Comparison{{"cap", Earlier, noSlower}},
 	}
 }
 

@@ -31,8 +31,11 @@ const (
 // built against an earlier commit. Its targets are set against [Released].
 const Earlier = "earlier"
 
+// noSlower is the target of a path that must stay as fast as it was, within the noise.
+const noSlower = 0.95
+
 // Released is the commit of the last release.
-const Released = "f2c67bf"
+const Released = "6d9cd25"
 
 // A Workload is one job, done by each of several sides.
 type Workload struct {
@@ -75,7 +78,7 @@ func All() []Workload {
 		capAlone(), capTwoCallers(), observed(),
 		refusedTry("refused-try", 0), refusedTry("refused-try-waiters", 8), fullQueue(),
 		shortQueue(2, 1, 1), shortQueue(8, 4, 0),
-		handOff(64, 1, 1.05), handOff(64, 8, 1.05), handOff(1024, 256, 1.1),
+		handOff(64, 1), handOff(64, 8), handOff(1024, 256),
 		mixedStrict(), mixedBypass(),
 		busyCPUs(), waitingTail(), massCancel(), passingHeavy(), burst(),
 	}
