@@ -164,3 +164,19 @@ func TestTheBacklogSaturatesAndComesBackExact(t *testing.T) {
 		wantBacklog(t, g, 3, 3)
 	})
 }
+
+func TestAWaiterThatOutweighsTheCapacityBlocksNobodyAndThenGetsItsExactBound(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newGate(t, 2, permitgate.WithMaxWeight(3), permitgate.WithMaxBypass(1))
+		heavy := enqueue(t, g, 3)
+		for range 20 {
+			hold(t, g, 1).Release()
+		}
+		holder := hold(t, g, 1)
+		must(t, g.Resize(3))
+		hold(t, g, 1).Release()
+		wantRefusal(t, permitgate.ErrUnavailable)(g.TryAcquire())
+		holder.Release()
+		heavy.succeeds(t)
+	})
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"sync"
 	"testing"
@@ -214,4 +215,21 @@ func TestAtThreeTimesTheLoadEveryCallerIsAnsweredSoonAndUrgentOnesAreServed(t *t
 			wantAtMost(t, "longest wait, in holds", float64(slices.Max(waits))/float64(holdTime), 100)
 		})
 	}
+}
+
+func TestASheddingGateBoundsItsQueueBehindHoldersThatHang(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newGate(t, 16, permitgate.WithShedding())
+		hold(t, g, 16)
+		for range 1024 {
+			go func() { _, _ = g.Acquire(t.Context()) }()
+		}
+		time.Sleep(24 * time.Hour)
+		wantRefusal(t, permitgate.ErrQueueFull)(g.Acquire(t.Context()))
+	})
+	for capacity, want := range map[int64]int{1: 1024, 100: 6400, math.MaxInt64: 65536} {
+		wantEqual(t, "QueueCapacity", newGate(t, capacity, permitgate.WithShedding()).QueueCapacity(), want)
+	}
+	chosen := newGate(t, 1, permitgate.WithQueueCapacity(permitgate.Unbounded), permitgate.WithShedding())
+	wantEqual(t, "the QueueCapacity that was asked for", chosen.QueueCapacity(), permitgate.Unbounded)
 }

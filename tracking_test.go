@@ -3,6 +3,8 @@ package permitgate_test
 import (
 	"context"
 	"fmt"
+	"math"
+	"math/rand/v2"
 	"net/http/httptest"
 	httppprof "net/http/pprof"
 	"os"
@@ -18,6 +20,7 @@ import (
 	"time"
 
 	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/internal/testsupport/heaptest"
 	"github.com/permitgate/permitgate/telemetry"
 )
 
@@ -328,4 +331,22 @@ func TestTheProfileIsRegisteredByTheFirstGateThatTracks(t *testing.T) {
 	wantEqual(t, "profile", pprof.Lookup("permitgate"), nil)
 	newGate(t, 1, permitgate.WithTracking())
 	wantEqual(t, "permits in the profile", pprof.Lookup("permitgate").Count(), 0)
+}
+
+func TestTrackingKeepsNothingOfACrowdThatReleasedInAnyOrder(t *testing.T) {
+	g, permits := newGate(t, math.MaxInt64, permitgate.WithTracking()), make([]*permitgate.Permit, crowd())
+	stays, before := hold(t, g, 7), heaptest.Live()
+	for _, i := range rand.Perm(len(permits)) {
+		permits[i] = hold(t, g, 1)
+	}
+	wantEqual(t, "holders", len(g.Holders()), len(permits)+1)
+	for i := range permits {
+		permits[i].Release()
+		permits[i] = nil
+	}
+	// What stays is the process's profile at its largest, once for all limiters.
+	wantAtMost(t, "bytes kept", heaptest.Live()-before, 512<<10)
+	wantEqual(t, "the holder that stays", g.Holders()[0].Weight, 7)
+	stays.Release()
+	runtime.KeepAlive(permits)
 }

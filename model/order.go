@@ -63,7 +63,8 @@ func (g Gate) enqueue(c claim) Gate {
 		g.lent = max(0, g.held-g.capacity)
 	}
 	// Without this, newer waiters would never let a heavy one gather its units.
-	keepsItsPlace := g.starves(g.first) || (g.maxBypass != Unbounded || g.strict) && (g.available() > 0 || g.passed > 0)
+	guarded := g.maxBypass != Unbounded || g.strict || g.gathering.holdsBack()
+	keepsItsPlace := g.starves(g.first) || guarded && (g.available() > 0 || g.passed > 0)
 	if g.couldHold(c) && (g.outranksFirst(c) || g.sheds() && c.priority == g.first.priority && !keepsItsPlace) {
 		g.first, g.passed = c, 0
 	}

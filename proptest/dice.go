@@ -29,8 +29,8 @@ func (k *kit) defaults(capacity int64) call.Config {
 
 // allows reports whether a gate of that configuration can take calls of that kind.
 func (k *kit) allows(c call.Config, v call.Verb) bool {
-	resizes := v == call.Resize || v == call.Limits
-	return k.has(v) && (!resizes || c.Loan.Interval == 0)
+	backpressureLacksIt := v == call.Resize || v == call.Limits || v == call.ReleaseUnits
+	return k.has(v) && (!backpressureLacksIt || c.Loan.Interval == 0)
 }
 
 // priorities draws those that one gate's callers pick from.

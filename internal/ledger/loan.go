@@ -7,7 +7,7 @@ import (
 )
 
 // A Loan makes a gate refill while callers wait (rule 24). The zero Loan is none.
-// A gate that has one is never resized.
+// A gate that has one is never resized, and gets units back only by their permits.
 type Loan struct {
 	Interval time.Duration // of waiting, between refills
 	Amount   int64         // the fixed part of a refill

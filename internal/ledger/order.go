@@ -133,7 +133,8 @@ func (o *order[T]) displacesFirst(priority int8, available int64) bool {
 	}
 	// A heavy waiter whose turn has come keeps it. Otherwise newer callers would
 	// take each unit that comes free, and no bypass bound or gathering could save it.
-	keepsItsPlace := o.starves(o.first) || o.bound() != Unbounded && (available > 0 || o.passes > 0)
+	guarded := o.bound() != Unbounded || o.gathering.stage == holding
+	keepsItsPlace := o.starves(o.first) || guarded && (available > 0 || o.passes > 0)
 	return !keepsItsPlace
 }
 

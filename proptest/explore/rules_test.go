@@ -29,6 +29,8 @@ var gatherings = []scenario{
 	race("a brief window on a crowded gate against releases", crowded, "release #4; release #5", "release #1").showing("#2 ok"),
 	race("the queue empties in a rest against a join", resting+replan, "release #1", "acquire #3 2").
 		then("release #2; release #3; try #4 1; acquire #5 2; sleep 15; churn 2").handingOver(1),
+	race("the newest against a higher priority that took the first place in a window",
+		"new 2 gather shed; try #1 1; acquire #2 2; churn 20; sleep 15; churn 1; acquire #3 2 p=1", "acquire #4 1 p=1", "snapshot"),
 	race("the newest against a first waiter that starves", "new 2 gather shed; try #1 1; acquire #2 2; churn 126", "try #3 1; release #3; try #4 1", "acquire #5 2"),
 }
 

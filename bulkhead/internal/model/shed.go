@@ -15,7 +15,7 @@ func (s *State) sheds(at stage) bool { return s.rounds[at].ended >= roundsInOrde
 
 // newestTakesFirstPlace is false for a first waiter that gathers its units.
 func (s *State) newestTakesFirstPlace(at stage, first *Call) bool {
-	bounded := s.limit(at).MaxBypass != math.MaxInt
+	bounded := s.limit(at).MaxBypass != math.MaxInt || s.gathering(at).target != 0
 	return s.sheds(at) && !s.starves(at, first) && (!bounded || !s.fits(at, 1) && s.passes[at].count == 0)
 }
 

@@ -1,6 +1,7 @@
 package limitertest_test
 
 import (
+	"errors"
 	"testing"
 
 	"go.uber.org/goleak"
@@ -10,6 +11,7 @@ import (
 	"github.com/permitgate/permitgate/backpressure"
 	"github.com/permitgate/permitgate/bulkhead"
 	"github.com/permitgate/permitgate/internal/testsupport/limitertest"
+	"github.com/permitgate/permitgate/telemetry"
 )
 
 const capacity = limitertest.Capacity
@@ -42,6 +44,41 @@ func TestGate(t *testing.T) {
 func TestGateWithAMaxWeight(t *testing.T) {
 	run(t, func(s limitertest.Settings) (*permitgate.Gate, error) {
 		return permitgate.New(capacity, limitertest.GateOptions.For(s, permitgate.WithMaxWeight(capacity))...)
+	})
+}
+
+// chained is a chain that shows the levels and the holders of the gate that limits it.
+type chained struct {
+	permitgate.Limiter
+	permitgate.Screener
+	shown
+}
+
+type shown interface {
+	permitgate.Leveler
+	Holders() []permitgate.Holder
+	Close()
+}
+
+func TestChain(t *testing.T) {
+	limitertest.Run(t, limitertest.Subject{
+		New: func(t *testing.T, s limitertest.Settings) limitertest.Limiter {
+			gate, gateErr := permitgate.New(capacity, limitertest.GateOptions.For(s)...)
+			roomy, capErr := permitgate.NewCap(10 * capacity)
+			observed, observeErr := telemetry.Observe(gate, permitgate.Observer{})
+			if err := errors.Join(gateErr, capErr, observeErr); err != nil {
+				t.Fatal(err)
+			}
+			t.Cleanup(func() {
+				if held := roomy.Snapshot(); held != 0 {
+					t.Errorf("%d units of the second limiter were not released", held)
+				}
+			})
+			chain := permitgate.Chain(observed, roomy)
+			return chained{chain, chain.(permitgate.Screener), gate}
+		},
+		Close:  func(l limitertest.Limiter) { l.(chained).Close() },
+		Allocs: 2,
 	})
 }
 

@@ -88,9 +88,9 @@ type promise struct {
 // Run holds the subject to every promise that applies to it, each as a subtest.
 // No test may run in parallel with it, since it counts allocations.
 func Run(t *testing.T, s Subject) {
-	groups := [][]promise{admissions, releases}
+	groups := [][]promise{admissions, releases, shrinking}
 	if !s.Bare {
-		groups = append(groups, waits, watching)
+		groups = append(groups, waits, watching, shrinkingWithAQueue)
 	}
 	for _, group := range groups {
 		for _, p := range group {

@@ -69,6 +69,16 @@ var releases = []promise{
 		t.wantLevels(Capacity, 0)
 	}},
 
+	{"ASecondFinishOfOneGrantDoesNothing", func(t *trial) {
+		t.start(Settings{})
+		t.hold(weighing(2))
+		grant, err := t.limiter.Enter(t.Context(), weighing(2))
+		t.wantError(err, nil)
+		grant.Finish(nil)
+		grant.Finish(nil)
+		t.wantLevels(2, 0)
+	}},
+
 	{"AGrantOutlivesItsCallAndItsGoroutine", func(t *trial) {
 		t.start(Settings{})
 		for _, result := range []error{nil, errWork, permitgate.ErrNoResult, context.DeadlineExceeded} {

@@ -1,0 +1,155 @@
+package ledger
+
+import (
+	"testing"
+	"time"
+
+	"github.com/permitgate/permitgate/internal/clock"
+)
+
+// A timedScript is a script with a clock, which counts its readings.
+type timedScript struct {
+	*script
+	now      time.Duration
+	readings int
+}
+
+func timed(t *testing.T, r Rules) *timedScript {
+	s := new(timedScript)
+	s.script = &script{t, New[string](r, nil, func() time.Duration { s.readings++; return s.now }), map[string]*waiter{}}
+	s.Held = r.Capacity
+	return s
+}
+
+func (s *timedScript) wantDueIn(d time.Duration) {
+	s.Helper()
+	if got := s.Due() - s.now; got != d {
+		s.Fatalf("the ledger is due in %v, want %v", got, d)
+	}
+	s.now += d
+	s.Advance()
+}
+
+func (s *timedScript) wantNoTimer() {
+	s.Helper()
+	if due := s.Due(); due != clock.Never {
+		s.Fatalf("the ledger is due in %v, want never", due-s.now)
+	}
+}
+
+// pass lets a newcomer take a unit and give it back.
+func (s *timedScript) pass(times int) {
+	s.Helper()
+	for range times {
+		s.acquire("light", 1, 0)
+		s.releases(1, "light")
+	}
+}
+
+func gathers(capacity int64) Rules {
+	r := config(capacity)
+	r.Gathers = true
+	return r
+}
+
+func TestEqualWeightsNeverReadTheClock(t *testing.T) {
+	s := timed(t, gathers(2))
+	s.crowd("w", 100)
+	for s.Pending() > 0 {
+		s.Release(1)
+		s.Advance()
+	}
+	if s.readings > 0 {
+		t.Errorf("%d readings", s.readings)
+	}
+}
+
+func TestRestsAndWindowsDoubleUntilTheWaiterIsServedAndThenStartOver(t *testing.T) {
+	s := timed(t, gathers(2))
+	s.acquire("heavy", 2, 0)
+	s.acquire("next", 2, 0)
+	s.releases(1, "")
+	s.pass(freePasses - 1)
+	s.wantNoTimer()
+	for _, window := range []time.Duration{time.Millisecond, 2 * time.Millisecond, 4 * time.Millisecond} {
+		s.pass(2)
+		s.wantDueIn(15 * window)
+		s.wantNoTimer() // without light callers there is nothing to time
+		s.pass(1)
+		s.acquire("light", 1, 0)
+		s.decided("")
+		if window == 4*time.Millisecond {
+			break
+		}
+		s.wantDueIn(window)
+		s.releases(1, "light")
+	}
+	s.releases(1, "heavy")
+	s.releases(1, "light")
+	s.wantDueIn(15 * time.Millisecond)
+}
+
+func TestOnACrowdedGateTheNextHeavyWaiterRestsOnlyAfterALongWindow(t *testing.T) {
+	for passesInRest, rests := range map[int]bool{briefFlow*2 - 1: false, briefFlow * 2: true} {
+		s := timed(t, gathers(2))
+		s.acquire("heavy", 2, 0)
+		s.acquire("next", 2, 0)
+		s.crowd("light", 200)
+		pass := func(times int) {
+			for range times {
+				s.Release(1)
+			}
+		}
+		pass(freePasses)
+		s.wantDueIn(15 * time.Millisecond)
+		pass(1)
+		s.wantDueIn(time.Millisecond) // gives up
+		pass(1 + passesInRest)
+		s.wantDueIn(30 * time.Millisecond)
+		pass(1)
+		s.Decided = nil
+		s.releases(2, "heavy")
+		pass(1)
+		if rests {
+			s.wantDueIn(15 * time.Millisecond)
+		} else {
+			s.wantDueIn(2 * time.Millisecond)
+		}
+	}
+}
+
+func TestNoTimerRunsWhileARefillCouldAddNothing(t *testing.T) {
+	r := config(1)
+	r.MaxBypass, r.Loan = 0, Loan{Interval: time.Second, Amount: 1, Most: 1}
+	s := timed(t, r)
+	s.wantNoTimer()
+	s.crowd("w", 2)
+	s.wantDueIn(time.Second)
+	s.decided("w1")
+	s.wantNoTimer() // at the ceiling
+	s.releases(1, "w2")
+	s.wantNoTimer() // nobody waits
+}
+
+func TestALateWaiterIsShedOnTimeWhenTheRoundsPass256(t *testing.T) {
+	for joinedIn := 250; joinedIn < 260; joinedIn++ {
+		s := standing(t, config(1), 1)
+		s.acquire("stays", 1, -1) // keeps the queue standing, and is renewed as it is shed
+		turn := func() string {
+			s.acquire("stays", 1, -1)
+			s.acquire("new", 1, 0)
+			s.Release(1)
+			return decisions(&s.Ledger)
+		}
+		for s.order.rounds.ended < int64(joinedIn) {
+			turn()
+		}
+		s.acquire("late", 1, 0)
+		late := s.waiters["late"]
+		for round := 1; round <= mostPatience; round++ {
+			if turn(); (late.Err != nil) != (round == mostPatience) {
+				t.Fatalf("a waiter of round %d has the error %v after %d more", joinedIn, late.Err, round)
+			}
+		}
+	}
+}
