@@ -73,7 +73,7 @@ lint: $(LINT) ## Run go vet and golangci-lint on all code
 	go vet -tags explore ./...
 	$(LINT) run --build-tags explore ./...
 
-api: $(APIDIFF) ## Check that the exported API still fits released programs
+api: $(APIDIFF) ## Check that the changelog names each break of the released API
 	@bash .ci/api-check $(APIDIFF)
 
 bench: ## Compare speed with the peers, and redraw the chart (flags: ARGS=-h)

@@ -7,6 +7,8 @@ import (
 	"log"
 
 	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/adaptive"
+	"github.com/permitgate/permitgate/bulkhead"
 )
 
 // Code that takes a Limiter works with every limiter, and with a fake.
@@ -21,6 +23,44 @@ func ExampleRun() {
 
 	fmt.Println(err)
 	// Output: card declined
+}
+
+// Each tenant may run 4 calls, and all of them share a limit that tunes itself.
+func ExampleChain() {
+	tenants, tenantsErr := bulkhead.NewKeyed(4)
+	total, totalErr := adaptive.New()
+	if err := errors.Join(tenantsErr, totalErr); err != nil {
+		log.Fatal(err)
+	}
+	limiter := permitgate.Chain(tenants, total)
+
+	err := permitgate.Run(context.Background(), limiter, permitgate.Request{Key: "acme"}, func(context.Context) error {
+		fmt.Println(tenants.Levels().Active, total.Levels().Active)
+		return nil
+	})
+	fmt.Println(err)
+	// Output:
+	// 1 1
+	// <nil>
+}
+
+// This regulator halves its gate's limit when the backend times out.
+func ExampleRegulator() {
+	var gate *permitgate.Gate
+	gate, err := permitgate.New(64, permitgate.WithRegulator(permitgate.Regulator{
+		Finish: func(_ permitgate.Request, _ permitgate.Admission, result error) {
+			if errors.Is(result, context.DeadlineExceeded) {
+				_ = gate.Resize(max(1, gate.Capacity()/2))
+			}
+		},
+	}))
+	if err != nil {
+		log.Fatal(err)
+	}
+	_ = gate.Do(context.Background(), func(context.Context) error { return context.DeadlineExceeded })
+
+	fmt.Println(gate.Capacity())
+	// Output: 32
 }
 
 func ExampleAcquire() {

@@ -50,10 +50,9 @@ func ExampleGate_Do() {
 	// active after: 0 error: <nil>
 }
 
-// Weights share out something that jobs need unequally, such as memory. The
-// bypass bound keeps a stream of small jobs from starving a large one.
+// Weights share out something that jobs need unequally, such as memory.
 func ExampleGate_AcquireN() {
-	megabytes, _ := permitgate.New(100, permitgate.WithMaxBypass(16))
+	megabytes, _ := permitgate.New(100)
 
 	permit, err := megabytes.AcquireN(context.Background(), 60)
 	if err != nil {
@@ -67,6 +66,21 @@ func ExampleGate_AcquireN() {
 	// Output:
 	// available: 40
 	// permitgate: weight exceeds capacity: weight 101, capacity 100
+}
+
+func ExamplePermit_Shrink() {
+	memory, _ := permitgate.New(1 << 20)
+	permit, err := memory.AcquireN(context.Background(), 64<<10) // the largest that a page can be
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer permit.Release()
+
+	page := []byte("<p>a short page</p>")
+	permit.Shrink(int64(len(page))) // serves the waiters that now fit
+
+	fmt.Println(memory.Active())
+	// Output: 19
 }
 
 func ExampleGate_TryAcquire() {

@@ -6,7 +6,7 @@ import (
 )
 
 // A Limiter decides which work may start. Every limiter of this library is one,
-// and every integration takes any. Callers use it through [Run] or [Acquire].
+// except twopc's budget and the semaphore, and every integration takes any. Callers use it through [Run] or [Acquire].
 //
 // A limiter may also be a [Learner], a [Screener] or a [Leveler]. No method will
 // be added to any of these interfaces.

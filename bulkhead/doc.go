@@ -21,6 +21,7 @@ package bulkhead
 //	call.go                 how it waits for the actor
 //	actor.go, publish.go    the loop: handle messages; then publish and reply
 //	books.go                how a call moves from its key's ledger to the total's
+//	deadlines.go            what happens as time passes
 //	shares.go               the total's order under fair shares
 //	keyed.go, hashed.go     from a key to its partition
 //

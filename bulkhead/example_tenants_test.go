@@ -127,7 +127,7 @@ func Example_crawler() {
 	defer site.Close()
 
 	hosts, hostsErr := bulkhead.NewKeyed(2, bulkhead.WithTotal(100), bulkhead.WithQueueCapacity(permitgate.Unbounded))
-	memory, memoryErr := permitgate.New(64<<20, permitgate.WithMaxBypass(16))
+	memory, memoryErr := permitgate.New(64 << 20)
 	if err := errors.Join(hostsErr, memoryErr); err != nil {
 		log.Fatal(err)
 	}

@@ -83,7 +83,7 @@ func TestAWaitThatComesToBeDueSoonerEndsOnTime(t *testing.T) {
 		own.Release()
 		time.Sleep(time.Second - 1)
 		second.waits(t)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		second.returns(t, permitgate.ErrWaitTimeout)
 		first.waits(t)
 	})

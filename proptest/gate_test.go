@@ -65,6 +65,21 @@ func TestWaitsThatRunOutTogetherEndInTheModelsOrder(t *testing.T) {
 	}
 }
 
+// Random scripts seldom meet these corners of gathering.
+func TestTheGateEqualsTheModelInTheCornersOfGathering(t *testing.T) {
+	const window = "new 2 shed gather; try #1 1; acquire #2 2; churn 20; sleep 15; churn 1; "
+	for name, calls := range map[string]string{
+		"a newcomer's pass in a rest makes the next heavy waiter rest": "new 3 gather; try #1 1; acquire #2 3; acquire #9 3; churn 16; try #3 2; sleep 15;" +
+			"acquire #4 1; release #3; release #4; release #1; acquire #5 1; acquire #6 1; shrink #2 1",
+		"the window's waiter is first again after a higher priority": window + "acquire #3 2; acquire #4 2 p=1; cancel #4; release #1",
+		"a higher priority keeps the first place in a window":        window + "acquire #3 2 p=1; acquire #4 1 p=1; backlog",
+	} {
+		if err := ownKit(t).replay(t, strings.ReplaceAll(calls, ";", "\n")); err != nil {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}
+
 // Random scripts meet these only in a long run: more joins, and more grants by
 // one release or by many, than the 9 bits that count them in the engine's word.
 func TestTheGateEqualsTheModelWithAThousandWaiters(t *testing.T) {

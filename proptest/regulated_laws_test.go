@@ -20,7 +20,7 @@ var regulatedLaws = []struct {
 	spoiled  string
 	spoiling func(*run)
 }{
-	{"a heavy waiter is served within 16 passes and 70 holds", heavyIsServed, "no gathering", func(r *run) { r.Gathering = false }},
+	{"a heavy waiter is served within 64 holds, 16 passes, and two more for each doubling", heavyIsServed, "no gathering", func(r *run) { r.Gathering = false }},
 	{"light callers are held back for at most a sixteenth of the time", lightGoOn, "a bypass bound", bypass(16)},
 	{"only waiters get lent units, and only up to the ceiling", loansAreBounded, "a greater loan", func(r *run) { r.Loan.Most++ }},
 	{"a caller that outweighs the capacity runs alone, and an idle gate keeps nobody waiting", oversizeRunsAlone, "no running alone", func(r *run) { r.RunsAlone = false }},
@@ -64,12 +64,12 @@ func starving(capacity int64, spoil func(*run)) model.Gate {
 // heavyIsServed has each light caller try just before the last one releases.
 func heavyIsServed(spoil func(*run)) gopter.Prop {
 	return prop.ForAll(func(capacity int64, scale int) bool {
-		g, hold, holder := starving(capacity, spoil), time.Millisecond<<scale, model.ID(1)
-		for next := model.ID(3); next < model.ID(3+16+70+scale); next++ { // a window doubles once a pass at most
+		g, gap, holder := starving(capacity, spoil), time.Millisecond<<scale, model.ID(1)
+		for next := model.ID(3); next < model.ID(3+96+16+2*scale); next++ { // a hold is a gap and a half
 			g, _ = g.TryAcquire(next, 1)
-			g, _ = g.Sleep(hold / 2)
+			g, _ = g.Sleep(gap / 2)
 			g, _ = g.ReleasePermit(holder)
-			if g, _ = g.Sleep(hold / 2); g.Snapshot().Pending == 0 {
+			if g, _ = g.Sleep(gap / 2); g.Snapshot().Pending == 0 {
 				return true
 			}
 			holder = next

@@ -27,8 +27,8 @@ var gatherings = []scenario{
 	race("a window against a shrink below its waiter", "new 2 gather weight=2; try #1 1; acquire #2 2; churn 16; sleep 15; churn 1", "resize 1; resize 2", "try #3 1").
 		showing("#3 ok", "#3 unavailable"),
 	race("a brief window on a crowded gate against releases", crowded, "release #4; release #5", "release #1").showing("#2 ok"),
-	race("the queue empties in a rest against a join", resting+replan, "release #1", "acquire #3 2").
-		then("release #2; release #3; try #4 1; acquire #5 2; sleep 15; churn 2").handingOver(1),
+	race("the queue empties in a rest against a join", rested+replan, "release #1; shrink #2 1; try #4 1; release #4; try #5 1", "acquire #3 2").
+		handingOver(1),
 	race("the newest against a higher priority that took the first place in a window",
 		"new 2 gather shed; try #1 1; acquire #2 2; churn 20; sleep 15; churn 1; acquire #3 2 p=1", "acquire #4 1 p=1", "snapshot"),
 	race("the newest against a first waiter that starves", "new 2 gather shed; try #1 1; acquire #2 2; churn 126", "try #3 1; release #3; try #4 1", "acquire #5 2"),
@@ -68,7 +68,7 @@ var regulation = []scenario{
 	race("strictness against a pass", "new 2 gather; try #1 1; acquire #2 2", "limits 2 strict", "try #3 1").showing("#3 ok", "#3 unavailable"),
 	race("a waiter comes to fit the capacity against a try", "new 2 bypass=0 weight=3; try #1 1; acquire #2 3", "resize 3", "try #3 1").
 		showing("#3 ok", "#3 unavailable"),
-	race("a waiter that outweighs the capacity joins against a hand-over", "new 2 bypass=0 weight=3; try #1 1; acquire #2 2"+replan, "release #1; release #2; try #4 1", "acquire #3 3").
+	race("a waiter that outweighs the capacity joins against a hand-over", "new 3 bypass=0 weight=4; try #1 2; acquire #2 2"+replan, "release #1; try #4 1", "acquire #3 4").
 		showing("#4 ok").handingOver(1),
 	race("the last release against a newcomer, with a waiter to run alone", "new 2 weight=9 alone; try #1 1; acquire #2 9", "release #1", "try #3 1").
 		showing("#2 ok", "#3 ok", "#3 unavailable"),
