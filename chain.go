@@ -4,6 +4,9 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
+
+	"github.com/permitgate/permitgate/internal/clock"
 )
 
 // Chain returns a limiter that takes each of the limiters in order, and releases them
@@ -14,7 +17,7 @@ import (
 // A refusal holds nothing, and the earlier limiters get [ErrNoResult] for it. The
 // work's result reaches them all, any of them can cancel the work, and [Permit.Shrink]
 // shrinks them all. The chain is a [Learner] if any of them is, and a [Screener] that
-// refuses what any of them would at this instant.
+// refuses what any of them would at this instant. Its max wait is the sum of theirs.
 //
 // A chain of no limiters admits everything. One with a nil limiter refuses every call
 // with [ErrInvalidConfig]. Each admission costs an allocation for each limiter after
@@ -67,6 +70,15 @@ func (p *pair) Learns() bool { return learns(p.first) || learns(p.rest) }
 func learns(l Limiter) bool {
 	learner, ok := l.(Learner)
 	return ok && learner.Learns()
+}
+
+func (p *pair) MaxWait() time.Duration { return clock.After(maxWait(p.first), maxWait(p.rest)) }
+
+func maxWait(l Limiter) time.Duration {
+	if bounded, ok := l.(interface{ MaxWait() time.Duration }); ok {
+		return bounded.MaxWait()
+	}
+	return 0
 }
 
 func (p *pair) Screen(r Request) error {

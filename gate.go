@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"time"
 
 	"github.com/permitgate/permitgate/actor"
 	"github.com/permitgate/permitgate/internal/observe"
@@ -26,7 +27,8 @@ import (
 type Gate struct {
 	maxWeight int64            // math.MaxInt64 without WithMaxWeight
 	watcher   *observe.Watcher // nil without observers and tracking
-	regulator *Regulator       // nil without WithRegulator
+	maxWait   time.Duration
+	regulator *Regulator // nil without WithRegulator
 
 	// plainWeights is maxWeight, or 0 with a watcher or a regulator. One comparison
 	// thus tells that a call has nothing to do but take its units.
@@ -42,7 +44,7 @@ func New(capacity int64, opts ...Option) (*Gate, error) {
 	if err != nil {
 		return nil, err
 	}
-	g := &Gate{maxWeight: cmp.Or(c.MaxWeight, math.MaxInt64), watcher: c.Watcher, regulator: c.regulator}
+	g := &Gate{maxWeight: cmp.Or(c.MaxWeight, math.MaxInt64), maxWait: c.MaxWait, watcher: c.Watcher, regulator: c.regulator}
 	if g.watcher == nil && g.regulator == nil {
 		g.plainWeights = g.maxWeight
 	}

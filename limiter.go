@@ -9,7 +9,8 @@ import (
 // except twopc's budget and the semaphore, and every integration takes any. Callers use it through [Run] or [Acquire].
 //
 // A limiter may also be a [Learner], a [Screener] or a [Leveler]. No method will
-// be added to any of these interfaces.
+// be added to any of these interfaces. One whose user has bounded its waits says so with
+// a method MaxWait() time.Duration, and the integrations then cut none of them short.
 type Limiter interface {
 	// Enter admits the request, waiting first if the limiter has a queue, or
 	// else returns an error and holds nothing. A refusal for load matches

@@ -1,6 +1,10 @@
 package permitgate
 
-import "github.com/permitgate/permitgate/actor"
+import (
+	"time"
+
+	"github.com/permitgate/permitgate/actor"
+)
 
 // A Snapshot is a gate's state at one instant. In every snapshot,
 // Available + Active == Capacity and 0 <= Withheld <= Active. Fields may be
@@ -39,6 +43,9 @@ func (g *Gate) Pending() int { return g.Snapshot().Pending }
 
 // QueueCapacity returns the limit on waiters, or [Unbounded].
 func (g *Gate) QueueCapacity() int { return g.Snapshot().QueueCapacity }
+
+// MaxWait returns what [WithMaxWait] gave, or 0.
+func (g *Gate) MaxWait() time.Duration { return g.maxWait }
 
 // IsFull reports whether the queue has no place for another waiter, which is
 // always so with a queue capacity of 0.

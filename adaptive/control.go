@@ -2,6 +2,7 @@ package adaptive
 
 import (
 	"context"
+	"time"
 
 	"github.com/permitgate/permitgate"
 )
@@ -29,6 +30,9 @@ func (l *Limiter) Levels() permitgate.Levels {
 
 // Learns makes the limiter a [permitgate.Learner], and is true.
 func (l *Limiter) Learns() bool { return true }
+
+// MaxWait returns what [WithMaxWait] gave, or 0.
+func (l *Limiter) MaxWait() time.Duration { return l.gate.MaxWait() }
 
 // Holders is like [permitgate.Gate.Holders], and needs [WithTracking].
 func (l *Limiter) Holders() []permitgate.Holder { return l.gate.Holders() }

@@ -1,6 +1,10 @@
 package backpressure
 
-import "github.com/permitgate/permitgate"
+import (
+	"time"
+
+	"github.com/permitgate/permitgate"
+)
 
 // A Snapshot is a gate's state at one instant.
 //
@@ -31,6 +35,9 @@ func (g *Gate) Levels() permitgate.Levels {
 		Pending: s.Pending, QueueCapacity: s.QueueCapacity,
 	}
 }
+
+// MaxWait returns what [WithMaxWait] gave, or 0.
+func (g *Gate) MaxWait() time.Duration { return g.gate.MaxWait() }
 
 // Holders lists the permits held, oldest first, or nothing without [WithTracking].
 func (g *Gate) Holders() []permitgate.Holder { return g.gate.Holders() }

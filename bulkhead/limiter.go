@@ -3,6 +3,7 @@ package bulkhead
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"github.com/permitgate/permitgate"
 	"github.com/permitgate/permitgate/internal/observe"
@@ -34,6 +35,9 @@ func (p *partition) Finish(r permitgate.Request, token int64, _ error) {
 
 // Watcher, with Give, lets a [permitgate.Permit] return its units in parts.
 func (p *partition) Watcher() *observe.Watcher { return p.bulkhead.watcher }
+
+// MaxWait returns what [WithMaxWait] gave, or else [WithTotalMaxWait], or 0.
+func (b *Bulkhead) MaxWait() time.Duration { return cmp.Or(b.config.MaxWait, b.config.totalMaxWait) }
 
 // Screen makes a bulkhead a [permitgate.Screener]. It asks the functions of the
 // options as [Bulkhead.Enter] does. While a release, a change or a drain is

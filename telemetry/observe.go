@@ -12,7 +12,7 @@ import (
 
 // Observe returns a limiter that admits as l does, and tells o of each call made
 // through it, under the rules of [permitgate.Observer]. It passes on Learns,
-// Screen and a permit's Shrink; for levels, watch l itself. Each admission costs one allocation, so
+// Screen, MaxWait and a permit's Shrink; for levels, watch l itself. Each admission costs one allocation, so
 // prefer a limiter's WithObserver option where it has one. A Wait is the time
 // that l's Enter took, even if there was room at once.
 //
@@ -67,6 +67,13 @@ func (h *hold) Finish(r permitgate.Request, _ int64, result error) {
 func (o *observed) Learns() bool {
 	learner, ok := o.inner.(permitgate.Learner)
 	return ok && learner.Learns()
+}
+
+func (o *observed) MaxWait() time.Duration {
+	if bounded, ok := o.inner.(interface{ MaxWait() time.Duration }); ok {
+		return bounded.MaxWait()
+	}
+	return 0
 }
 
 func (o *observed) Screen(r permitgate.Request) error {

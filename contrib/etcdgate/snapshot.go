@@ -2,6 +2,7 @@ package etcdgate
 
 import (
 	"errors"
+	"time"
 
 	"github.com/permitgate/permitgate"
 )
@@ -53,6 +54,9 @@ func (m *Member) Levels() permitgate.Levels {
 	}
 	return l
 }
+
+// MaxWait returns the max wait that [WithGate] gave, or 0.
+func (m *Member) MaxWait() time.Duration { return m.gate.MaxWait() }
 
 // Holders lists the holders of this member's units, oldest first. It needs
 // [WithTracking] or [WithLongHold].

@@ -3,6 +3,7 @@ package limitertest_test
 import (
 	"errors"
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
 
@@ -51,8 +52,11 @@ func TestGateWithAMaxWeight(t *testing.T) {
 type chained struct {
 	permitgate.Limiter
 	permitgate.Screener
+	waiting
 	shown
 }
+
+type waiting interface{ MaxWait() time.Duration }
 
 type shown interface {
 	permitgate.Leveler
@@ -75,7 +79,7 @@ func TestChain(t *testing.T) {
 				}
 			})
 			chain := permitgate.Chain(observed, roomy)
-			return chained{chain, chain.(permitgate.Screener), gate}
+			return chained{chain, chain.(permitgate.Screener), chain.(waiting), gate}
 		},
 		Close:  func(l limitertest.Limiter) { l.(chained).Close() },
 		Allocs: 2,

@@ -36,6 +36,9 @@ var waits = []promise{
 	{"AMaxWaitEndsAWait", func(t *trial) {
 		const maxWait = 20 * time.Millisecond
 		t.start(Settings{QueueCapacity: 1, MaxWait: maxWait})
+		if told := t.limiter.(interface{ MaxWait() time.Duration }).MaxWait(); told != maxWait {
+			t.Fatalf("MaxWait is %v", told)
+		}
 		t.hold(weighing(Capacity))
 		start := time.Now()
 		t.refuse(t.Context(), weighing(1), permitgate.ErrWaitTimeout)
