@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"strconv"
 	"time"
 
 	"github.com/felixge/httpsnoop"
@@ -12,31 +13,56 @@ import (
 
 // An answer is what a handler did with its ResponseWriter.
 type answer struct {
-	due time.Time // zero if it cannot be late
+	visit  *visit
+	writer http.ResponseWriter // beneath the hooks
+	due    time.Time           // zero if it cannot be late
 
 	status   int // 0 until the header is final
+	written  int64
 	late     bool
 	hijacked bool
-}
 
-// newAnswer makes it due just short of the server's WriteTimeout, whose clock started
-// a little earlier. HTTP/1 then drops the answer in silence, and HTTP/2 as if the
-// client had left.
-func newAnswer(h *hold) *answer {
-	if server := serverOf(h); server != nil && server.WriteTimeout > 0 {
-		return &answer{due: time.Now().Add(server.WriteTimeout - server.WriteTimeout/20 - h.waited)}
-	}
-	return new(answer)
+	// begunAfterRevoke is set if the limiter had cancelled the work before the header was final.
+	begunAfterRevoke bool
 }
 
 func (a *answer) begin(status int) {
 	if informational := status < http.StatusOK && status != http.StatusSwitchingProtocols; a.status == 0 && !informational {
 		a.status, a.late = status, !a.due.IsZero() && time.Now().After(a.due)
+		a.begunAfterRevoke = a.visit.revoked.Load()
+		a.closeIfOverLimit()
+	}
+}
+
+// closeIfOverLimit does what a MaxBytesReader could not do through the hooks.
+func (a *answer) closeIfOverLimit() {
+	if a.visit.body.overLimit.Load() {
+		closeSlowly(a.writer)
+	}
+}
+
+// mayBeCut reports whether the answer of a cancelled handler claims a success that
+// the cancellation may have cut short. A handler takes an ended context for a client
+// that has left, so it may even flush half an answer afterwards.
+func (a *answer) mayBeCut() bool {
+	switch {
+	case a.status < http.StatusOK || a.status >= http.StatusMultipleChoices:
+		return false
+	case a.begunAfterRevoke:
+		return a.visit.heeded.Load()
+	default:
+		return a.status != http.StatusNoContent && a.writer.Header().Get("Content-Length") != strconv.FormatInt(a.written, 10)
 	}
 }
 
 // watch returns a writer that can do all that w can, and fills in the answer.
-func (a *answer) watch(w http.ResponseWriter) http.ResponseWriter {
+func (a *answer) watch(w http.ResponseWriter, v *visit) http.ResponseWriter {
+	a.visit, a.writer = v, w
+	// The answer is due just short of the server's WriteTimeout, whose clock started a
+	// little earlier. HTTP/1 then drops it in silence, and HTTP/2 as if the client had left.
+	if server := serverOf(v); server != nil && server.WriteTimeout > 0 {
+		a.due = time.Now().Add(server.WriteTimeout - server.WriteTimeout/20 - timeQueued(v))
+	}
 	if !isHijacker(w) && isHijacker(innermost(w)) {
 		w = unwrapping{w}
 	}
@@ -45,14 +71,22 @@ func (a *answer) watch(w http.ResponseWriter) http.ResponseWriter {
 			return func(status int) { a.begin(status); next(status) }
 		},
 		Write: func(next httpsnoop.WriteFunc) httpsnoop.WriteFunc {
-			return func(p []byte) (int, error) { a.begin(http.StatusOK); return next(p) }
+			return func(p []byte) (int, error) {
+				a.begin(http.StatusOK)
+				n, err := next(p)
+				a.written += int64(n)
+				return n, err
+			}
 		},
 		ReadFrom: func(next httpsnoop.ReadFromFunc) httpsnoop.ReadFromFunc {
 			return func(r io.Reader) (int64, error) {
+				revoked, begun := v.revoked.Load(), a.status != 0
 				n, err := next(r)
-				if n > 0 { // the server sends no header for an empty reader
+				if n > 0 && !begun { // the server sends no header for an empty reader
 					a.begin(http.StatusOK)
+					a.begunAfterRevoke = revoked
 				}
+				a.written += n
 				return n, err
 			}
 		},
@@ -60,13 +94,24 @@ func (a *answer) watch(w http.ResponseWriter) http.ResponseWriter {
 			return func() { a.begin(http.StatusOK); next() }
 		},
 		Hijack: func(next httpsnoop.HijackFunc) httpsnoop.HijackFunc {
-			return func() (net.Conn, *bufio.ReadWriter, error) {
-				conn, buffered, err := next()
-				a.hijacked = a.hijacked || err == nil
-				return conn, buffered, err
-			}
+			return func() (net.Conn, *bufio.ReadWriter, error) { return a.hijack(next) }
 		},
 	})
+}
+
+func (a *answer) hijack(next httpsnoop.HijackFunc) (net.Conn, *bufio.ReadWriter, error) {
+	ahead := a.visit.wait.readAhead()
+	if ahead != nil {
+		ahead.interrupt(a.writer)
+	}
+	conn, buffered, err := next()
+	if err == nil {
+		a.hijacked = true
+		if ahead != nil {
+			ahead.giveBack(buffered)
+		}
+	}
+	return conn, buffered, err
 }
 
 func isHijacker(w http.ResponseWriter) bool {

@@ -42,14 +42,7 @@ const (
 	chunked     = "Transfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n0\r\n\r\n"
 )
 
-func (s site) rawPost(rest string) net.Conn {
-	conn, err := net.Dial("tcp", s.Listener.Addr().String())
-	check(s.t, err)
-	check(s.t, conn.SetDeadline(time.Now().Add(patience)))
-	_, err = io.WriteString(conn, "POST / HTTP/1.1\r\nHost: test\r\n"+rest)
-	check(s.t, err)
-	return conn
-}
+func (s site) rawPost(rest string) net.Conn { return s.raw("POST / HTTP/1.1\r\nHost: test\r\n" + rest) }
 
 func TestAStalledBodyDelaysNoRefusalAndIsCountedOnce(t *testing.T) {
 	overBothProtocols(t, func(t *testing.T, serve protocol) {
@@ -76,7 +69,7 @@ func TestAStalledBodyDelaysNoRefusalAndIsCountedOnce(t *testing.T) {
 				test.end(g)
 			}
 			for _, replied := range replies {
-				(<-replied).wantRefusal(t, http.StatusServiceUnavailable, "1")
+				(<-replied).wantRefusal(t, http.StatusServiceUnavailable, spread)
 			}
 			if got := refused.Load(); got != int64(len(replies)) {
 				t.Errorf("%s: %d refusals were observed, want %d", name, got, len(replies))
@@ -154,31 +147,6 @@ func TestAFailedReadIsTheHandlersToAnswer(t *testing.T) {
 	})
 }
 
-// If this fails, net/http has learnt to notice, and the docs can promise more.
-func TestOverHTTP1AnUnreadBodyHidesThatItsClientLeft(t *testing.T) {
-	g, holder := fullGate(t)
-	var ran atomic.Bool
-	conn := http1(t, httpgate.Limit(g)(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
-		ran.Store(true)
-	}))).rawPost(knownLength)
-	untilPending(t, g, 1)
-	check(t, conn.Close())
-	holder.Release()
-	until(t, "the handler has run", ran.Load)
-}
-
-func TestOverHTTP1ReadingFirstShowsThatAClientLeft(t *testing.T) {
-	g, _ := fullGate(t)
-	intake := newGate(t, 2, permitgate.WithQueueCapacity(0))
-	s := http1(t, httpgate.Limit(intake)(readFirst(httpgate.Limit(g)(mustNotRun(t)))))
-	for _, rest := range []string{knownLength, chunked} {
-		conn := s.rawPost(rest)
-		untilPending(t, g, 1)
-		check(t, conn.Close())
-		untilIdle(t, intake)
-	}
-}
-
 func TestOverHTTP2EvenAStreamingClientIsSeenToLeave(t *testing.T) {
 	g, _ := fullGate(t)
 	s := http2(t, httpgate.Limit(g)(mustNotRun(t)))
@@ -197,44 +165,6 @@ func TestARefusedRequestIsNotInvitedToSendItsBody(t *testing.T) {
 		r, _ := s.request(http.MethodPost, "/", strings.NewReader("body"))
 		r.Header.Set("Expect", "100-continue")
 		trace := &httptrace.ClientTrace{Got100Continue: func() { t.Error("the server sent 100 Continue") }}
-		s.do(r.WithContext(httptrace.WithClientTrace(r.Context(), trace))).wantRefusal(t, http.StatusServiceUnavailable, "1")
+		s.do(r.WithContext(httptrace.WithClientTrace(r.Context(), trace))).wantRefusal(t, http.StatusServiceUnavailable, spread)
 	})
-}
-
-// Unread bodies use up the flow-control window that a connection's requests
-// share, and the first in the queue may be the one whose body is shut out.
-func TestOverHTTP2TheGuidesRemediesKeepQueuedBodiesFromStallingOthers(t *testing.T) {
-	t.Run("read first", func(t *testing.T) { uploadBehindOthers(t, 64<<10, readFirst, nil) })
-	t.Run("buffers", func(t *testing.T) {
-		uploadBehindOthers(t, 128<<10, func(h http.Handler) http.Handler { return h }, &http.HTTP2Config{
-			MaxConcurrentStreams: 32, MaxReceiveBufferPerStream: 64 << 10, MaxReceiveBufferPerConnection: 3 << 20,
-		})
-	})
-}
-
-func uploadBehindOthers(t *testing.T, size int, outer func(http.Handler) http.Handler, buffers *http.HTTP2Config) {
-	const others = 24 // more than fit the default window of 1 MiB
-	g, intake := newGate(t, 1), newGate(t, 1+others)
-	s := serve(t, httpgate.Limit(intake)(outer(httpgate.Limit(g)(echoBody))), (*http.Protocols).SetUnencryptedHTTP2, buffers)
-	s.get("/").want(t, http.StatusOK, "") // opens the one connection
-	untilIdle(t, intake)
-	holder, err := g.TryAcquire()
-	check(t, err)
-
-	body := strings.Repeat("x", size)
-	first, upload := s.unfinished(int64(size))
-	replies := []<-chan reply{s.send(first)}
-	until(t, "the first has arrived", func() bool { return intake.Active() == 1 })
-	for range others {
-		r, _ := s.request(http.MethodPost, "/", strings.NewReader(body))
-		replies = append(replies, s.send(r))
-	}
-	until(t, "the others are queued", func() bool { return g.Pending() >= others })
-
-	holder.Release()
-	_, err = io.WriteString(upload, body)
-	check(t, errors.Join(err, upload.Close()))
-	for _, queued := range replies {
-		(<-queued).want(t, http.StatusOK, body)
-	}
 }

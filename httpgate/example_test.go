@@ -1,14 +1,14 @@
 package httpgate_test
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"strings"
 	"time"
 
@@ -17,11 +17,11 @@ import (
 	"github.com/permitgate/permitgate/httpgate"
 )
 
-// show prints the status and Retry-After of the answer to a GET.
+// show prints the status of the answer to a GET.
 func show(ctx context.Context, handler http.Handler, path string) {
 	response := httptest.NewRecorder()
 	handler.ServeHTTP(response, httptest.NewRequestWithContext(ctx, http.MethodGet, path, nil))
-	fmt.Printf("%s %d %q\n", path, response.Code, response.Header().Get("Retry-After"))
+	fmt.Println(path, response.Code)
 }
 
 func ExampleLimit() {
@@ -41,8 +41,8 @@ func ExampleLimit() {
 	show(context.Background(), server.Handler, "/orders")
 	show(context.Background(), server.Handler, "/healthz")
 	// Output:
-	// /orders 503 "1"
-	// /healthz 200 ""
+	// /orders 503
+	// /healthz 200
 }
 
 func tenantOf(r *http.Request) string { return r.PathValue("tenant") }
@@ -71,8 +71,8 @@ func ExampleLimit_tenants() {
 	show(context.Background(), mux, "/acme/report")
 	show(context.Background(), mux, "/globex/checkout")
 	// Output:
-	// /acme/report 429 "1"
-	// /globex/checkout 200 ""
+	// /acme/report 429
+	// /globex/checkout 200
 }
 
 func sendHistory(http.ResponseWriter, *http.Request)   {}
@@ -95,7 +95,7 @@ func ExampleRelease() {
 	})), "/events")
 	// Output:
 	// still running, with 0 units
-	// /events 200 ""
+	// /events 200
 }
 
 func refuseWith499(w http.ResponseWriter, r *http.Request, err error) {
@@ -116,7 +116,7 @@ func ExampleWithRefusal() {
 	ctx, hangUp := context.WithCancel(context.Background())
 	hangUp()
 	show(ctx, limit(http.NotFoundHandler()), "/orders")
-	// Output: /orders 499 "5"
+	// Output: /orders 499
 }
 
 var badGatewayIsOverload = httpgate.WithOutcome(func(_ *http.Request, status int, result error) error {
@@ -140,42 +140,7 @@ func ExampleWithOutcome() {
 	show(context.Background(), httpgate.Limit(printer{}, badGatewayIsOverload)(proxy), "/orders")
 	// Output:
 	// learnt: permitgate: overloaded
-	// /orders 502 ""
-}
-
-func readFirst(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, 64<<10))
-		if err != nil {
-			http.Error(w, "the body is incomplete or over 64 KiB", http.StatusBadRequest)
-			return
-		}
-		r.Body = io.NopCloser(bytes.NewReader(body))
-		next.ServeHTTP(w, r)
-	})
-}
-
-// Once a body is read, an HTTP/1 server notices if its client leaves the queue.
-// The intake gate bounds the bodies in memory, queued or still arriving.
-func ExampleLimit_readFirst() {
-	gate, err := permitgate.New(64, permitgate.WithQueueCapacity(128))
-	if err != nil {
-		log.Fatal(err)
-	}
-	mux, limit := http.NewServeMux(), httpgate.Limit(gate)
-	orders := http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		order, _ := io.ReadAll(r.Body)
-		fmt.Printf("%s\n", order)
-	})
-
-	intake, err := permitgate.New(256, permitgate.WithQueueCapacity(0))
-	if err != nil {
-		log.Fatal(err)
-	}
-	mux.Handle("POST /orders", httpgate.Limit(intake)(readFirst(limit(orders))))
-
-	mux.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/orders", strings.NewReader("two teas")))
-	// Output: two teas
+	// /orders 502
 }
 
 func ExampleLimitTransport() {
@@ -201,13 +166,17 @@ func ExampleLimitTransport() {
 	// closed: 0
 }
 
-// Queued HTTP/2 bodies cannot stall an admitted one if the connection's window has
-// room for every stream's.
-func ExampleLimit_http2Buffers() {
-	server := &http.Server{Addr: "localhost:8080", ReadTimeout: 10 * time.Second}
-	server.HTTP2 = &http.HTTP2Config{
-		MaxConcurrentStreams:          32,
-		MaxReceiveBufferPerStream:     64 << 10,
-		MaxReceiveBufferPerConnection: 3 << 20, // more than 32 x 64 KiB
+func ExampleRefuse() {
+	backend := &url.URL{Scheme: "http", Host: "localhost:8081"}
+	gate, err := permitgate.New(64)
+	if err != nil {
+		log.Fatal(err)
 	}
+	proxy := httputil.NewSingleHostReverseProxy(backend)
+	proxy.Transport = httpgate.LimitTransport(gate, nil)
+	proxy.ErrorHandler = httpgate.Refuse
+
+	gate.Close() // so nothing is dialled
+	show(context.Background(), proxy, "/orders")
+	// Output: /orders 503
 }

@@ -2,44 +2,61 @@ package httpgate
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"net/http"
 	"reflect"
 )
 
-// An exchange is a client's admitted request. Once there is a response, it can
-// stand in for the body, and hold the permit until that is done with.
+// An exchange is a client's admitted request. It must not refer to the response
+// that the caller gets, or that response could never be collected.
 type exchange struct {
-	*hold
+	hold
 	transport *transport
 	request   *http.Request
 
 	status  int           // 0 until there is a response
-	body    io.ReadCloser // nil unless the exchange stands in for it
+	body    io.ReadCloser // nil unless a heldBody stands in for it
 	unwatch func() bool   // nil unless a context's end is awaited
 }
 
-// follow decides how long the response keeps the permit.
-func (x *exchange) follow(response *http.Response) {
+// outgoing returns the request to send.
+func (x *exchange) outgoing() *http.Request {
+	ahead := x.wait.readAhead()
+	switch {
+	case ahead != nil:
+		// The next transport should close the body, but the budget must not depend on that.
+		context.AfterFunc(x.request.Context(), func() { ahead.discard(context.Cause(x.request.Context())) })
+		sent := ahead.request.WithContext(x.Context)
+		new(handlerBody).install(x.request, sent)
+		return sent
+	case x.cancel != nil:
+		return x.request.WithContext(x.Context)
+	default:
+		return x.request
+	}
+}
+
+// follow decides how long the response keeps the permit, and returns the caller's response.
+func (x *exchange) follow(response *http.Response) *http.Response {
 	x.status = response.StatusCode
 	if connection, ok := response.Body.(io.Writer); ok && x.status == http.StatusSwitchingProtocols {
-		x.body, response.Body = response.Body, &switched{exchangeBody{x}, connection}
+		held := x.holdBody(response)
+		held.response.Body = &switched{held, connection}
 		x.unwatch = context.AfterFunc(x.Context, x.contextEndedAfterSwitch)
-		return
+		return &held.response
 	}
 	if !isEmpty(x.request, response) {
-		x.body, response.Body = response.Body, exchangeBody{x}
 		// The transport abandons the response when the context ends, and callers that
 		// see as much often never close it.
 		x.unwatch = context.AfterFunc(x.Context, func() { x.report(x.Err()) })
-		return
+		return &x.holdBody(response).response
 	}
 	x.report(nil)
 	if x.cancel != nil && !isSpent(response.Body) {
 		// Trailers or an upload may be under way, so the context must last until Close.
-		x.body, response.Body = response.Body, exchangeBody{x}
+		return &x.holdBody(response).response
 	}
+	return response
 }
 
 // contextEndedAfterSwitch stands in for net/http, which has let go of the connection.
@@ -87,37 +104,4 @@ func isEmpty(r *http.Request, response *http.Response) bool {
 // are unexported but, like http.NoBody, have no state.
 func isSpent(body io.ReadCloser) bool {
 	return body == nil || reflect.TypeOf(body).Size() == 0
-}
-
-// An exchangeBody is a response body with its request's permit.
-type exchangeBody struct{ x *exchange }
-
-func (b exchangeBody) Read(p []byte) (int, error) {
-	n, err := b.x.body.Read(p)
-	if err == io.EOF {
-		b.x.done(nil)
-	} else if err != nil {
-		b.x.done(err)
-	}
-	return n, err
-}
-
-// Close releases last, or the next request could start beside this one.
-func (b exchangeBody) Close() error {
-	defer b.x.done(b.x.Err())
-	return b.x.body.Close()
-}
-
-// switched is the body of a response that switched protocols.
-type switched struct {
-	exchangeBody
-	io.Writer
-}
-
-// CloseWrite is how httputil.ReverseProxy passes on a half-close.
-func (s *switched) CloseWrite() error {
-	if half, ok := s.Writer.(interface{ CloseWrite() error }); ok {
-		return half.CloseWrite()
-	}
-	return fmt.Errorf("CloseWrite: %w", http.ErrNotSupported)
 }

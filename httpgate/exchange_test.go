@@ -18,11 +18,15 @@ import (
 	"github.com/permitgate/permitgate/httpgate"
 )
 
+// proxyTo makes a proxy that is limited by g, unless that is nil.
 func proxyTo(t *testing.T, backend site, g *permitgate.Gate) *httputil.ReverseProxy {
 	target, err := url.Parse(backend.URL)
 	check(t, err)
 	proxy := httputil.NewSingleHostReverseProxy(target)
-	proxy.Transport, proxy.ErrorLog = httpgate.LimitTransport(g, backend.Client().Transport), log.New(io.Discard, "", 0)
+	proxy.Transport, proxy.ErrorLog = backend.Client().Transport, log.New(io.Discard, "", 0)
+	if g != nil {
+		proxy.Transport = httpgate.LimitTransport(g, proxy.Transport)
+	}
 	return proxy
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"log"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"testing"
@@ -156,9 +157,16 @@ func (r reply) want(t *testing.T, status int, body string) {
 	}
 }
 
+// spread stands for any Retry-After that the default can give.
+const spread = "1 to 5"
+
 func (r reply) wantRetryAfter(t *testing.T, want string) {
 	t.Helper()
-	if got := r.header.Get("Retry-After"); got != want {
+	got := r.header.Get("Retry-After")
+	if want == spread && len(got) == 1 && "1" <= got && got <= "5" {
+		return
+	}
+	if got != want {
 		t.Errorf("Retry-After is %q, want %q", got, want)
 	}
 }
@@ -233,4 +241,20 @@ func wantEcho(t *testing.T, conn io.ReadWriter) {
 	_, err := io.WriteString(conn, "ping")
 	check(t, err)
 	wantRead(t, conn, "ping")
+}
+
+type middleware = func(http.Handler) http.Handler
+
+// unlimited is the control that a limiter is compared with.
+func unlimited(next http.Handler) http.Handler { return next }
+
+// raw sends the text on a connection of its own.
+func (s site) raw(text string) net.Conn {
+	conn, err := net.Dial("tcp", s.Listener.Addr().String())
+	check(s.t, err)
+	s.t.Cleanup(func() { _ = conn.Close() })
+	check(s.t, conn.SetDeadline(time.Now().Add(patience)))
+	_, err = io.WriteString(conn, text)
+	check(s.t, err)
+	return conn
 }

@@ -20,11 +20,12 @@ func TestALimiterCanCancelAHandler(t *testing.T) {
 		l := newLandlord()
 		replied := serve(&http.Server{WriteTimeout: time.Minute, Handler: httpgate.Limit(l)(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			<-r.Context().Done()
+			w.WriteHeader(http.StatusConflict)
 			fmt.Fprint(w, r.Context().Value(leaseKey{}), " ", context.Cause(r.Context()))
 		}))}).startGet("/")
 		synctest.Wait()
 		l.cancel()
-		(<-replied).want(t, http.StatusOK, "lease evicted")
+		(<-replied).want(t, http.StatusConflict, "lease evicted")
 		l.wantFinished(t, 1)
 	})
 }
@@ -36,7 +37,7 @@ func TestACancelledHandlersSilenceIsA503(t *testing.T) {
 			<-r.Context().Done()
 		}))}).startGet("/")
 		l.cancel()
-		(<-replied).wantRefusal(t, http.StatusServiceUnavailable, "1")
+		(<-replied).wantRefusal(t, http.StatusServiceUnavailable, spread)
 	})
 }
 

@@ -42,7 +42,7 @@ func TestAnUrgentRequestTakesThePlaceOfAnother(t *testing.T) {
 	ordinary := http1(t, httpgate.Limit(g)(mustNotRun(t))).startGet("/")
 	untilPending(t, g, 1)
 	pressing := http1(t, httpgate.Limit(g, urgent)(okHandler)).startGet("/")
-	(<-ordinary).wantRefusal(t, http.StatusServiceUnavailable, "1")
+	(<-ordinary).wantRefusal(t, http.StatusServiceUnavailable, spread)
 	holder.Release()
 	(<-pressing).want(t, http.StatusOK, "ok")
 }
@@ -61,10 +61,10 @@ func TestAKeysOwnLimitIs429AndTheTotalIs503(t *testing.T) {
 	b := newBulkhead(t, bulkhead.WithQueueCapacity(0), bulkhead.WithTotal(2))
 	s := http1(t, httpgate.Limit(b, httpgate.WithKey(byPath))(http.HandlerFunc(streamUntilLeft)))
 	s.open("/noisy")
-	s.get("/noisy").wantRefusal(t, http.StatusTooManyRequests, "1")
+	s.get("/noisy").wantRefusal(t, http.StatusTooManyRequests, spread)
 	s.open("/second")
-	s.get("/third").wantRefusal(t, http.StatusServiceUnavailable, "1")
-	s.get("/noisy").wantRefusal(t, http.StatusTooManyRequests, "1")
+	s.get("/third").wantRefusal(t, http.StatusServiceUnavailable, spread)
+	s.get("/noisy").wantRefusal(t, http.StatusTooManyRequests, spread)
 }
 
 func TestAResetIsA503EvenForAKeysLimit(t *testing.T) {
@@ -79,7 +79,7 @@ func TestAWaiterThatAShrinkFailsIsToldToRetry(t *testing.T) {
 	sending := http1(t, mustNotRun(t)).limitedBy(g, weighing(7)).startGet("/")
 	untilPending(t, g, 2)
 	check(t, g.Resize(4))
-	(<-queued).wantRefusal(t, http.StatusServiceUnavailable, "1")
+	(<-queued).wantRefusal(t, http.StatusServiceUnavailable, spread)
 	if err := (<-sending).err; !errors.Is(err, permitgate.ErrTooHeavy) {
 		t.Errorf("a client got %v", err)
 	}
@@ -136,7 +136,7 @@ func TestAnOptionsFunctionThatPanicsLeaksNothing(t *testing.T) {
 	}
 }
 
-func TestALimiterThatDoesNotLearnCostsNoWrapperAndAtMostThreeAllocations(t *testing.T) {
+func TestALimiterThatDoesNotLearnCostsNoWrapperAndAtMostTwoAllocations(t *testing.T) {
 	w := httptest.NewRecorder()
 	never := httpgate.WithOutcome(func(*http.Request, int, error) error { panic("asked for an outcome") })
 	limited := httpgate.Limit(newGate(t, 1), httpgate.WithKey(byPath), urgent, never)(http.HandlerFunc(func(got http.ResponseWriter, _ *http.Request) {
@@ -144,10 +144,11 @@ func TestALimiterThatDoesNotLearnCostsNoWrapperAndAtMostThreeAllocations(t *test
 			t.Error("the writer is wrapped")
 		}
 	}))
-	for want, server := range map[float64]*http.Server{2: {}, 3: {WriteTimeout: time.Minute}} {
-		r := httptest.NewRequestWithContext(context.WithValue(t.Context(), http.ServerContextKey, server), http.MethodGet, "/", nil)
-		if got := testing.AllocsPerRun(100, func() { limited.ServeHTTP(w, r) }); got > want {
-			t.Errorf("%v allocations with a WriteTimeout of %v, want %v", got, server.WriteTimeout, want)
+	for _, server := range []*http.Server{{}, {WriteTimeout: time.Minute}} {
+		r := httptest.NewRequestWithContext(context.WithValue(t.Context(), http.ServerContextKey, server), http.MethodPost, "/", strings.NewReader("body"))
+		r.ContentLength = -1
+		if got := testing.AllocsPerRun(100, func() { limited.ServeHTTP(w, r) }); got > 2 {
+			t.Errorf("%v allocations with a WriteTimeout of %v", got, server.WriteTimeout)
 		}
 	}
 }

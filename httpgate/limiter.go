@@ -1,38 +1,59 @@
 package httpgate
 
 import (
-	"context"
 	"net/http"
 	"reflect"
+	"time"
 
 	"github.com/permitgate/permitgate"
 	"github.com/permitgate/permitgate/internal/refusal"
 )
 
-// A limiter is a permitgate.Limiter, with what its optional methods say of it.
+// A limiter is a permitgate.Limiter with its options: what the middleware and the
+// transport have in common.
 type limiter struct {
 	permitgate.Limiter
+	config
 	learns bool
+	bodies budget // of the requests that wait
 }
 
-func newLimiter(l permitgate.Limiter) limiter {
+func newLimiter(l permitgate.Limiter, c config) *limiter {
 	require(!isNil(l), "the limiter is nil")
-	learner, ok := l.(permitgate.Learner)
-	return limiter{Limiter: l, learns: ok && learner.Learns()}
-}
-
-// enter refuses a weight of 0, which here is a weight function's mistake and does not mean 1.
-func (l limiter) enter(ctx context.Context, r permitgate.Request) (permitgate.Grant, error) {
-	if r.Weight < 1 {
-		return permitgate.Grant{}, refusal.InvalidWeight(r.Weight)
+	if bounded, ok := l.(interface{ MaxWait() time.Duration }); ok && bounded.MaxWait() > 0 && !c.maxWaitGiven {
+		c.maxWait = 0
 	}
-	return l.Enter(ctx, r)
+	learner, ok := l.(permitgate.Learner)
+	return &limiter{Limiter: l, config: c, learns: ok && learner.Learns(), bodies: budget{size: c.maxQueuedBytes}}
 }
 
 // isNil also finds a nil *Gate, or the like, inside the interface.
 func isNil(l permitgate.Limiter) bool {
 	v := reflect.ValueOf(l)
 	return l == nil || (v.Kind() == reflect.Pointer || v.Kind() == reflect.Func) && v.IsNil()
+}
+
+// admit enters the limiter, and fills in h. The caller provides h so that it can
+// share an allocation. A request is inbound if a server received it.
+func (l *limiter) admit(h *hold, r *http.Request, inbound bool) error {
+	request := l.describe(r)
+	if request.Weight < 1 { // Here 0 is a weight function's mistake, and does not mean 1.
+		return refusal.InvalidWeight(request.Weight)
+	}
+	h.wait = wait{Context: r.Context(), limiter: l, request: r, inbound: inbound}
+	grant, err := l.Enter(&h.wait, request)
+	if cutShort := h.wait.stop(); cutShort != nil {
+		if err == nil {
+			grant.Finish(permitgate.ErrNoResult) // its context, if it has one, has ended
+		}
+		err = cutShort
+	}
+	if err != nil {
+		h.wait.detach()
+		return err
+	}
+	h.begin(r.Context(), grant)
+	return nil
 }
 
 // describe runs the user's functions before anything is held, so they may panic.

@@ -2,7 +2,6 @@ package httpgate
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 
 	"github.com/permitgate/permitgate"
@@ -10,9 +9,8 @@ import (
 
 // Limit runs each request under a permit of l, until the handler returns, panics
 // or calls [Release]. Streaming, flushing, hijacking and [http.ResponseController]
-// work as usual; the ResponseWriter is wrapped only for a limiter that learns from
-// results (see [WithOutcome]) or cancels work. Put an [http.TimeoutHandler]
-// outside: it returns while its handler still runs.
+// work as usual. Put an [http.TimeoutHandler] outside: it returns while its handler
+// still runs.
 //
 // A request that gets no permit is answered with the code that [Status] gives,
 // and with Retry-After if that is 429 or 503. Nothing of the request or of the
@@ -21,65 +19,107 @@ import (
 // would not read the status text, gets none.
 //
 // A request waits for at most three quarters of the server's WriteTimeout and, if
-// it has a body, of its ReadTimeout. Then it is refused with an error that matches
-// [permitgate.ErrWaitTimeout].
+// it has a body, of its ReadTimeout. If nothing bounds its wait, [WithMaxWait] does.
+// Then it is refused with an error that matches [permitgate.ErrWaitTimeout].
 //
-// If the client leaves while its request waits, the handler does not run. The
-// exception is an HTTP/1 request with an unread body, whose connection the server
-// does not watch. Over HTTP/2, the unread bodies of waiting requests can fill the
-// connection's window and stall an admitted upload. So bound the wait, or read
-// bodies first as the ReadFirst example does.
+// The body of a waiting request is read into memory, within [WithMaxQueuedBytes].
+// So it cannot stall the other uploads of an HTTP/2 connection, and the handler
+// does not run if the client leaves, unless an HTTP/1 body is above 64 KiB.
+//
+// If l cancels a handler that has not answered, the client gets 503. A success that
+// the cancellation may have cut short is aborted with [http.ErrAbortHandler].
 func Limit(l permitgate.Limiter, opts ...Option) func(http.Handler) http.Handler {
-	c, limiter := newConfig(opts), newLimiter(l)
+	limiter := newLimiter(l, newConfig(opts))
 	return func(next http.Handler) http.Handler {
 		require(next != nil, "the handler is nil")
-		return &handler{c, limiter, next}
+		return &handler{limiter, next}
 	}
 }
 
 type handler struct {
-	*config
-	limiter
+	*limiter
 	next http.Handler
 }
 
-// ServeHTTP must not read a body while its request waits. An HTTP/1 read cannot
-// be interrupted without ending the connection's context, and one left running
-// races with the handler: in Hijack, and in the header that MaxBytesReader sets.
+// A visit is all that the middleware keeps for one request, in one allocation.
+type visit struct {
+	hold
+	answer answer      // unused unless the writer is wrapped
+	body   handlerBody // unused unless the body is wrapped
+}
+
 func (m *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if m.exempts(r) {
 		m.next.ServeHTTP(w, r)
 		return
 	}
-	h, err := m.admit(r, m.describe(r), longestWait(r))
+	v := new(visit)
+	defer v.finishReadAhead(w) // last, as it can block and so must hold no permit
+	err := m.admit(&v.hold, r, true)
+	ahead, request := v.wait.readAhead(), r
+	if ahead != nil {
+		request = ahead.request
+		if err == nil {
+			if err = ahead.awaitHandOver(); err != nil {
+				v.end()
+			}
+		}
+	}
 	if err != nil {
-		m.turnAway(w, r, err)
+		m.turnAway(w, request, err)
 		return
 	}
-	defer h.end()
-	copied := r.WithContext(h)
+	defer v.end()
+	copied := request.WithContext(&v.hold)
 	defer settle(copied, r)
-	if m.learns || h.cancel != nil {
-		m.serveWatched(w, copied, h, r.Context())
+
+	isHTTP1Upload := r.ProtoMajor == 1 && hasBody(copied)
+	watched := m.learns || v.cancel != nil || isHTTP1Upload && ahead != nil // whose hijacking needs care
+	if ahead != nil || isHTTP1Upload && (watched || r.ContentLength < 0) {
+		v.body.install(r, copied)
+		v.body.findsLimit = isHTTP1Upload && watched
+		if isHTTP1Upload && ahead != nil {
+			v.body.deadlines = w
+		}
+	}
+	if watched {
+		m.serveWatched(w, copied, v)
 		return
 	}
 	m.next.ServeHTTP(w, copied)
 }
 
-func (m *handler) serveWatched(w http.ResponseWriter, r *http.Request, h *hold, caller context.Context) {
-	sent := newAnswer(h)
-	m.next.ServeHTTP(sent.watch(w), r)
+func (m *handler) serveWatched(w http.ResponseWriter, r *http.Request, v *visit) {
+	var before http.Header
+	if v.cancel != nil && len(w.Header()) > 0 {
+		before = w.Header().Clone()
+	}
+	sent := &v.answer
+	m.next.ServeHTTP(sent.watch(w, v), r)
 	if sent.hijacked {
 		return
 	}
-	if revoked := h.Err() != nil && caller.Err() == nil; revoked && sent.status == 0 {
-		// The handler gave up as if its client had left. Silence would be a 200.
-		m.respond(w, r, fmt.Errorf("%w: the limiter cancelled the request: %v", permitgate.ErrUnavailable, context.Cause(h)))
+	revoked := v.revoked.Load()
+	if revoked && sent.status == 0 {
+		m.refuseRevoked(w, r, before, context.Cause(v.Context))
 		return
 	}
+	cut := revoked && sent.mayBeCut()
+	sent.closeIfOverLimit()
 	if m.learns {
 		sent.begin(http.StatusOK) // as the server will, if the handler has not
-		h.finish(func() error { return m.outcome(r, sent.status, serverResult(h, sent)) })
+		v.finish(func() error { return m.outcome(r, sent.status, serverResult(v.Context, sent)) })
+	}
+	if cut {
+		v.end()
+		v.finishReadAhead(w) // first, as abort may hijack the connection
+		abort(w, r)
+	}
+}
+
+func (v *visit) finishReadAhead(w http.ResponseWriter) {
+	if ahead := v.wait.readAhead(); ahead != nil {
+		ahead.finish(w)
 	}
 }
 

@@ -71,7 +71,7 @@ func TestThePermitComesBackWhenAnInnerMiddlewareRefuses(t *testing.T) {
 	outer, inner := newGate(t, 1), newGate(t, 1)
 	inner.Close()
 	s := http1(t, httpgate.Limit(outer)(httpgate.Limit(inner)(mustNotRun(t))))
-	s.get("/").wantRefusal(t, http.StatusServiceUnavailable, "1")
+	s.get("/").wantRefusal(t, http.StatusServiceUnavailable, spread)
 	untilIdle(t, outer)
 }
 
@@ -172,7 +172,7 @@ func TestAnExemptRequestNeedsNoPermit(t *testing.T) {
 		httpgate.Release(r.Context()) // has nothing to release
 		answerOK(w, r)
 	})))
-	s.get("/").wantRefusal(t, http.StatusServiceUnavailable, "1")
+	s.get("/").wantRefusal(t, http.StatusServiceUnavailable, spread)
 	s.get("/healthz").want(t, http.StatusOK, "ok")
 	g.Close()
 	s.get("/healthz").want(t, http.StatusOK, "ok")
@@ -183,10 +183,10 @@ func TestABusyTenantLeavesTheOthersServed(t *testing.T) {
 	b := newBulkhead(t, bulkhead.WithQueueCapacity(0), bulkhead.WithMaxKeys(2))
 	s := http1(t, httpgate.Limit(b, httpgate.WithKey(byPath))(http.HandlerFunc(streamUntilLeft)))
 	_, leaveFirst := s.open("/noisy")
-	s.get("/noisy").wantRefusal(t, http.StatusTooManyRequests, "1")
+	s.get("/noisy").wantRefusal(t, http.StatusTooManyRequests, spread)
 	quiet, leaveSecond := s.open("/quiet")
 	wantRead(t, quiet, "hello")
-	s.get("/one-key-too-many").wantRefusal(t, http.StatusServiceUnavailable, "1")
+	s.get("/one-key-too-many").wantRefusal(t, http.StatusServiceUnavailable, spread)
 	leaveFirst()
 	leaveSecond()
 	untilIdle(t, b)
@@ -262,6 +262,8 @@ func TestBadArgumentsPanicAtOnceAndByName(t *testing.T) {
 		{"the limiter is nil", func() { httpgate.Limit(nil) }},
 		{"the limiter is nil", func() { httpgate.Limit((*permitgate.Gate)(nil)) }},
 		{"the limiter is nil", func() { httpgate.LimitTransport(limiterFunc(nil), nil) }},
+		{"WithMaxWait must not be negative, got -1ns", with(httpgate.WithMaxWait(-1))},
+		{"WithMaxQueuedBytes must not be negative, got -1", with(httpgate.WithMaxQueuedBytes(-1))},
 		{"WithKey needs a function", with(httpgate.WithKey(nil))},
 		{"WithPriority needs a function", with(httpgate.WithPriority(nil))},
 		{"WithOutcome needs a function", with(httpgate.WithOutcome(nil))},

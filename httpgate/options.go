@@ -9,7 +9,7 @@ import (
 	"github.com/permitgate/permitgate/internal/setting"
 )
 
-const defaultRetryAfter = "1"
+const defaultMaxQueuedBytes = 64 << 20
 
 // An Option configures a middleware. If one is given twice the last counts.
 // Functions given in options must be safe for concurrent use.
@@ -38,8 +38,12 @@ type config struct {
 	exempt     func(*http.Request) bool
 	outcome    func(r *http.Request, status int, result error) error
 
+	maxWait        time.Duration // 0 for none
+	maxWaitGiven   bool
+	maxQueuedBytes int64
+
 	refuse          func(http.ResponseWriter, *http.Request, error)
-	retryAfter      string // the header's value; empty for none
+	retryAfter      string // the value that was given; empty for none
 	retryAfterGiven bool
 }
 
@@ -101,6 +105,33 @@ func WithOutcome(outcome func(r *http.Request, status int, result error) error) 
 	})
 }
 
+// WithMaxWait sets how long a request may wait for its permit. Then it is refused
+// with an error that matches [permitgate.ErrWaitTimeout]. Any shorter bound still
+// applies, and 0 adds none.
+//
+// The default is 30 seconds, but only for a request whose wait nothing else bounds:
+// neither its context's deadline, the limiter's max wait nor the server's timeouts.
+// A limiter tells of its max wait by a method MaxWait() time.Duration.
+func WithMaxWait(d time.Duration) TransportOption {
+	return sharedOption(func(c *config) {
+		require(d >= 0, "WithMaxWait must not be negative, got %v", d)
+		c.maxWait, c.maxWaitGiven = d, true
+	})
+}
+
+// WithMaxQueuedBytes bounds the memory for the bodies of all waiting requests,
+// beyond the first 4 KiB of each. The default is 64 MiB. An HTTP/2 request whose body
+// does not fit is refused with an error that matches [permitgate.ErrQueueFull],
+// since it would stall its connection. An HTTP/1 request waits with the rest unread.
+//
+// A transport reads only the bodies of requests that a reverse proxy passes on.
+func WithMaxQueuedBytes(n int64) TransportOption {
+	return sharedOption(func(c *config) {
+		require(n >= 0, "WithMaxQueuedBytes must not be negative, got %d", n)
+		c.maxQueuedBytes = n
+	})
+}
+
 // WithRefusal replaces the response to every request that gets no permit,
 // including one whose context has ended, and to one that the limiter cancelled
 // before its handler had answered. The error is the limiter's, and [Status] gives
@@ -118,7 +149,8 @@ func WithRefusal(refuse func(w http.ResponseWriter, r *http.Request, err error))
 }
 
 // WithRetryAfter sets the Retry-After header of a 429 or 503, rounded up to whole
-// seconds. The default is one second, and 0 leaves the header out.
+// seconds, and 0 leaves the header out. By default each refusal draws a value from
+// 1 to 5 seconds, so that clients do not come back all at once.
 func WithRetryAfter(d time.Duration) Option {
 	return serverOption(func(c *config) {
 		require(d >= 0, "WithRetryAfter must not be negative, got %v", d)
@@ -129,14 +161,15 @@ func WithRetryAfter(d time.Duration) Option {
 	})
 }
 
-func newConfig[O Option](opts []O) *config {
-	c := &config{outcome: func(_ *http.Request, _ int, result error) error { return result }}
+func newConfig[O Option](opts []O) config {
+	c := config{
+		outcome:        func(_ *http.Request, _ int, result error) error { return result },
+		maxWait:        defaultMaxWait,
+		maxQueuedBytes: defaultMaxQueuedBytes,
+	}
 	for i, opt := range opts {
 		require(Option(opt) != nil, "option %d of %d is nil", i+1, len(opts))
-		opt.apply(c)
-	}
-	if !c.retryAfterGiven && c.refuse == nil {
-		c.retryAfter = defaultRetryAfter
+		opt.apply(&c)
 	}
 	return c
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"time"
 
 	"github.com/permitgate/permitgate"
 )
@@ -13,78 +12,74 @@ import (
 // LimitTransport returns a RoundTripper that sends each request through next, or
 // [http.DefaultTransport] if that is nil, under a permit of l. A request that gets
 // no permit is not sent, and fails with the limiter's error. If its context ended
-// with a cause, the error matches that too. A request that a reverse proxy passes
-// on waits no longer than it would in [Limit].
+// with a cause, the error matches that too. If nothing else bounds its wait,
+// [WithMaxWait] does. A request that a reverse proxy passes on waits as it would in
+// [Limit], and [Refuse] is the ErrorHandler for that proxy.
 //
 // The permit is held until the response body is closed, is read to its end or to
-// an error, or the request's context ends. A response known to be empty releases
-// it at once. The body of a "101 Switching Protocols" stays writable and, like its
-// connection, outlives the context. So does its permit, unless the context is that
-// of a request to a server, as in a reverse proxy.
+// an error, or the request's context ends. A body that is forgotten gives it back
+// when it is garbage collected, and a response known to be empty does so at once.
+//
+// The body of a "101 Switching Protocols" stays writable and, like its connection,
+// outlives the context. So does its permit, unless the context is that of a
+// request to a server, as in a reverse proxy.
 func LimitTransport(l permitgate.Limiter, next http.RoundTripper, opts ...TransportOption) http.RoundTripper {
 	if next == nil {
 		next = http.DefaultTransport
 	}
-	return &transport{newConfig(opts), newLimiter(l), next}
+	return &transport{newLimiter(l, newConfig(opts)), next}
 }
 
 type transport struct {
-	*config
-	limiter
+	*limiter
 	next http.RoundTripper
 }
 
 func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
-	h, err := t.prepare(r)
+	x, err := t.prepare(r)
 	switch {
 	case err != nil:
 		return nil, err
-	case h == nil:
+	case x == nil:
 		return t.next.RoundTrip(r)
 	}
-	x := &exchange{hold: h, transport: t, request: r}
 	defer func() {
 		if x.body == nil { // nothing is left to hold the permit
 			x.end()
 		}
 	}()
 
-	sent := r
-	if h.cancel != nil {
-		sent = r.WithContext(h.Context)
-	}
-	response, err := t.next.RoundTrip(sent)
+	response, err := t.next.RoundTrip(x.outgoing())
 	if err != nil || response == nil {
 		x.report(err)
 		return response, err
 	}
-	x.follow(response)
-	return response, nil
+	return x.follow(response), nil
 }
 
-// prepare returns the request's hold, which is nil if it is exempt. Otherwise it
+// prepare returns the request's exchange, which is nil if it is exempt. Otherwise it
 // closes the body, as a RoundTripper must, even if a function of the user's panics.
-func (t *transport) prepare(r *http.Request) (*hold, error) {
-	unsent := r.Body
+func (t *transport) prepare(r *http.Request) (*exchange, error) {
+	x, unsent := &exchange{transport: t, request: r}, r.Body
 	defer func() {
-		if unsent != nil {
-			_ = unsent.Close()
+		if unsent == nil {
+			return
 		}
+		if ahead := x.wait.readAhead(); ahead != nil {
+			unsent = ahead
+		}
+		_ = unsent.Close()
 	}()
 	if t.exempts(r) {
 		unsent = nil
 		return nil, nil
 	}
-	var bound time.Duration
-	if r.RequestURI != "" { // a proxy is passing on its server's request; http.Client sends no such
-		bound = longestWait(r)
-	}
-	h, err := t.admit(r, t.describe(r), bound)
-	if err != nil {
+	// Only a proxy that passes on its server's request sets RequestURI. An http.Client refuses to.
+	if err := t.admit(&x.hold, r, r.RequestURI != ""); err != nil {
 		return nil, withCause(r.Context(), err)
 	}
 	unsent = nil
-	return h, nil
+	return x, nil
 }
 
 // CloseIdleConnections is what [http.Client.CloseIdleConnections] looks for.

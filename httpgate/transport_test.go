@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"runtime"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -209,4 +210,26 @@ func TestAServersOptionIsNoTransportOption(t *testing.T) {
 			t.Errorf("a %T can be given to a transport", opt)
 		}
 	}
+}
+
+func TestAForgottenBodyGivesItsPermitBackWhenCollected(t *testing.T) {
+	forget := func(t *testing.T, s site, g *permitgate.Gate, header http.Header) {
+		for range 3 {
+			r, _ := s.request(http.MethodGet, "/", nil)
+			r.Header = header
+			_, err := s.Client().Do(r.WithContext(t.Context())) //nolint:bodyclose // that is the point
+			check(t, err)
+			until(t, "the permit is back", func() bool { runtime.GC(); return g.Active() < 2 })
+		}
+	}
+	overBothProtocols(t, func(t *testing.T, serve protocol) {
+		g := newGate(t, 2)
+		forget(t, serve(t, http.HandlerFunc(streamUntilLeft)), g, nil) // the control
+		s := serve(t, http.HandlerFunc(streamUntilLeft)).limitedBy(g)
+		kept, _ := s.open("/")
+		forget(t, s, g, nil)
+		forget(t, http1(t, http.HandlerFunc(switchAndHangUp)).limitedBy(g), g, http.Header{"Connection": {"Upgrade"}, "Upgrade": {"echo"}})
+		wantActive(t, g, 1)
+		wantRead(t, kept, "hello")
+	})
 }

@@ -26,7 +26,11 @@ func (c *config) turnAwayUpload(w http.ResponseWriter, r *http.Request, err erro
 	// Behind a writer that has no deadlines, nothing is read and ReadTimeout is the bound.
 	setDeadline := http.NewResponseController(w).SetReadDeadline
 	deadline := time.Now().Add(grace)
-	reads := r.ContentLength <= smallBody && r.Header.Get("Expect") == "" && setDeadline(deadline) == nil
+	ahead, invited := r.Body.(*readAhead)
+	reads := r.ContentLength <= smallBody && (invited || r.Header.Get("Expect") == "") && setDeadline(deadline) == nil
+	if invited && !reads {
+		ahead.interrupt(w) // before the header is touched: see isPlain
+	}
 	if reads {
 		var whole bool
 		r, whole = readSmallBody(r)

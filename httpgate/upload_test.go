@@ -72,7 +72,7 @@ func TestARefusedUploadThatAskedToCloseGetsItsAnswer(t *testing.T) {
 	for range 10 {
 		r, _ := s.request(http.MethodPost, "/", bytes.NewReader(upload))
 		r.Close = true
-		s.do(r).wantRefusal(t, http.StatusServiceUnavailable, "1")
+		s.do(r).wantRefusal(t, http.StatusServiceUnavailable, spread)
 	}
 }
 
@@ -149,6 +149,18 @@ func TestARefusalLeavesOutTheTextThatAnRPCClientWouldNotRead(t *testing.T) {
 		}
 		got := post(httpgate.Limit(closed))
 		got.want(t, http.StatusServiceUnavailable, "")
-		got.wantRetryAfter(t, "1")
+		got.wantRetryAfter(t, spread)
 	}
+}
+
+func readFirst(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, 64<<10))
+		if err != nil {
+			http.Error(w, "the body is incomplete or over 64 KiB", http.StatusBadRequest)
+			return
+		}
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		next.ServeHTTP(w, r)
+	})
 }

@@ -11,116 +11,165 @@ import (
 	"github.com/permitgate/permitgate"
 )
 
-var errOutOfTime = fmt.Errorf("%w: the server's ReadTimeout or WriteTimeout is near", permitgate.ErrWaitTimeout)
+// defaultMaxWait ends a wait that nothing else would end. It is long so that it
+// refuses nothing that a working queue would serve, and is no substitute for a
+// short bound on the limiter.
+const defaultMaxWait = 30 * time.Second
 
-// admit enters the limiter, and waits no longer than bound unless that is 0.
+var (
+	errTimeoutNear = fmt.Errorf("%w: the server's ReadTimeout or WriteTimeout is near", permitgate.ErrWaitTimeout)
+	errWaitedLong  = fmt.Errorf("%w: see httpgate.WithMaxWait", permitgate.ErrWaitTimeout)
+)
+
+// A wait is the context under which a request enters its limiter. A limiter asks
+// for Done only when the request has to wait, so the first call of Done starts
+// the timer and the reading of the body. Any other request pays for neither.
+//
+// contrib/grpcgate has a simpler copy: change both.
+type wait struct {
+	context.Context // the request's
+	limiter         *limiter
+	request         *http.Request
+	inbound         bool // a server received the request, so that server's timeouts are running
+
+	start  sync.Once
+	queued atomic.Pointer[queued] // nil unless Done was called before stop
+}
+
+// queued is the state that only a waiting request needs.
+type queued struct {
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	since  time.Time
+	took   time.Duration // set by stop
+
+	timer   *time.Timer // nil if the wait needs no bound from this package
+	timeout error       // the refusal when the timer fires
+	ahead   *readAhead  // nil if the body, if there is one, can wait unread
+}
+
+func (w *wait) Done() <-chan struct{} {
+	w.start.Do(w.begin)
+	return w.current().Done()
+}
+
+func (w *wait) Err() error {
+	q := w.queued.Load()
+	if q == nil {
+		return w.Context.Err()
+	}
+	err := q.ctx.Err()
+	if err != nil && context.Cause(q.ctx) == q.timeout {
+		return context.DeadlineExceeded
+	}
+	return err
+}
+
+func (w *wait) Value(key any) any { return w.current().Value(key) }
+
+func (w *wait) current() context.Context {
+	if q := w.queued.Load(); q != nil {
+		return q.ctx
+	}
+	return w.Context
+}
+
+func (w *wait) begin() {
+	q := &queued{since: time.Now()}
+	q.ctx, q.cancel = context.WithCancelCause(w.Context)
+	var bound time.Duration
+	if bound, q.timeout = w.bound(); q.timeout != nil {
+		q.timer = time.AfterFunc(bound, func() { q.cancel(q.timeout) })
+	}
+	if w.inbound {
+		q.ahead = startReadAhead(w.request, &w.limiter.bodies, q.cancel)
+	}
+	w.queued.Store(q)
+}
+
+// bound returns how long the request may wait, and the error for waiting longer.
+// The error is nil if this package sets no bound.
+func (w *wait) bound() (time.Duration, error) {
+	own := w.limiter.maxWait
+	if shared := w.serversBound(); shared > 0 {
+		left := shared - timeQueued(w.Context)
+		if !w.limiter.maxWaitGiven || own == 0 || left < own {
+			return left, errTimeoutNear
+		}
+	}
+	if _, hasDeadline := w.Deadline(); own == 0 || hasDeadline && !w.limiter.maxWaitGiven {
+		return 0, nil
+	}
+	return own, errWaitedLong
+}
+
+// serversBound leaves a quarter of the server's nearest timeout for the handler or
+// the refusal. It is 0 if there is no timeout.
 //
 // A server's timeouts run while its request waits, and end no context over
 // HTTP/1. Moving the deadlines would be wrong: they cannot be read, an outer
 // handler may have set its own, and some writers have none. So the wait is cut short.
-func (l limiter) admit(r *http.Request, request permitgate.Request, bound time.Duration) (*hold, error) {
-	ctx := r.Context()
-	var wait *boundedWait
-	if bound > 0 {
-		wait = &boundedWait{Context: ctx, bound: bound}
-		ctx = wait
-	}
-	grant, err := l.enter(ctx, request)
-	waited, inTime := wait.stop()
-	switch {
-	case !inTime && err == nil:
-		grant.Finish(permitgate.ErrNoResult) // its context, if it has one, has ended
-		return nil, errOutOfTime
-	case !inTime:
-		return nil, errOutOfTime
-	case err != nil:
-		return nil, err
-	}
-	h := newHold(r.Context(), grant)
-	h.waited = waited
-	return h, nil
-}
-
-// longestWait leaves a quarter of the server's nearest timeout for the handler or
-// the refusal. It is 0 if there is no timeout.
-func longestWait(r *http.Request) time.Duration {
-	server := serverOf(r.Context())
-	if server == nil {
+func (w *wait) serversBound() time.Duration {
+	server := serverOf(w.Context)
+	if server == nil || !w.inbound {
 		return 0
 	}
 	timeout := server.WriteTimeout
-	if read := server.ReadTimeout; read > 0 && r.ContentLength != 0 && (timeout <= 0 || read < timeout) {
+	if read := server.ReadTimeout; read > 0 && w.request.ContentLength != 0 && (timeout <= 0 || read < timeout) {
 		timeout = read
 	}
 	return timeout - timeout/4
+}
+
+// stop is called once Enter has returned. It returns the refusal if this package
+// cut the wait short. Otherwise the context is as good as the request's own from
+// now on, as a grant's context may derive from it.
+func (w *wait) stop() error {
+	w.start.Do(func() {})
+	q := w.queued.Load()
+	if q == nil {
+		return nil
+	}
+	q.took = time.Since(q.since)
+	overflowed := q.ahead != nil && q.ahead.stop()
+	switch timedOut := q.timer != nil && !q.timer.Stop(); {
+	case overflowed:
+		return errNoRoomForBody
+	case timedOut:
+		return q.timeout
+	default:
+		return nil
+	}
+}
+
+// detach frees the request's context of the wait's, once no grant depends on it.
+// A client's context can outlive any number of requests.
+func (w *wait) detach() {
+	if q := w.queued.Load(); q != nil {
+		q.cancel(nil)
+	}
+}
+
+// readAhead returns nil unless the reading of the body has begun.
+func (w *wait) readAhead() *readAhead {
+	if q := w.queued.Load(); q != nil && q.ahead != nil && q.ahead.begun() {
+		return q.ahead
+	}
+	return nil
+}
+
+// timeQueued adds up the waits of the middlewares that have admitted ctx's request.
+func timeQueued(ctx context.Context) (total time.Duration) {
+	for h := holdOf(ctx); h != nil; h = holdOf(h.Context) {
+		if q := h.wait.queued.Load(); q != nil {
+			total += q.took
+		}
+	}
+	return total
 }
 
 // serverOf returns the server whose request ctx belongs to, or nil.
 func serverOf(ctx context.Context) *http.Server {
 	server, _ := ctx.Value(http.ServerContextKey).(*http.Server)
 	return server
-}
-
-// A boundedWait is a context that times out, counting from the first call of
-// Done. So a request that is admitted at once pays for no timer.
-type boundedWait struct {
-	context.Context
-	bound time.Duration // for the waits in this queue and in outer ones together
-	start sync.Once
-	alarm atomic.Pointer[alarm] // nil until started
-}
-
-type alarm struct {
-	ctx   context.Context // lives no longer than the server's request
-	timer *time.Timer
-	since time.Time // when the wait began, less the time spent in outer queues
-}
-
-func (w *boundedWait) Done() <-chan struct{} {
-	w.start.Do(func() {
-		ctx, cancel := context.WithCancelCause(w.Context)
-		before := w.waitedBefore()
-		timer := time.AfterFunc(w.bound-before, func() { cancel(errOutOfTime) })
-		w.alarm.Store(&alarm{ctx, timer, time.Now().Add(-before)})
-	})
-	return w.current().Done()
-}
-
-func (w *boundedWait) Err() error {
-	ctx := w.current()
-	err := ctx.Err()
-	if err != nil && context.Cause(ctx) == errOutOfTime {
-		return context.DeadlineExceeded
-	}
-	return err
-}
-
-func (w *boundedWait) Value(key any) any { return w.current().Value(key) }
-
-func (w *boundedWait) current() context.Context {
-	if a := w.alarm.Load(); a != nil {
-		return a.ctx
-	}
-	return w.Context
-}
-
-func (w *boundedWait) waitedBefore() time.Duration {
-	if outer := holdOf(w.Context); outer != nil {
-		return outer.waited
-	}
-	return 0
-}
-
-// stop ends the count, after which the context is as good as the request's own:
-// a grant's may derive from it. It is safe on nil.
-func (w *boundedWait) stop() (waited time.Duration, inTime bool) {
-	if w == nil {
-		return 0, true
-	}
-	w.start.Do(func() {})
-	a := w.alarm.Load()
-	if a == nil {
-		return w.waitedBefore(), true
-	}
-	return time.Since(a.since), a.timer.Stop()
 }

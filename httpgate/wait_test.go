@@ -1,10 +1,12 @@
 package httpgate_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -29,7 +31,7 @@ func TestAWaitEndsWhileTheWriteTimeoutStillAllowsAnAnswer(t *testing.T) {
 			http.TimeoutHandler(httpgate.Limit(g)(mustNotRun(t)), time.Minute, ""),
 		} {
 			start := time.Now()
-			serve(&http.Server{Handler: limited, WriteTimeout: 4 * time.Second}).get("/").wantRefusal(t, http.StatusServiceUnavailable, "1")
+			serve(&http.Server{Handler: limited, WriteTimeout: 4 * time.Second}).get("/").wantRefusal(t, http.StatusServiceUnavailable, spread)
 			wantElapsed(t, start, 3*time.Second)
 		}
 	})
@@ -84,7 +86,7 @@ func TestNestedLimitsShareTheBound(t *testing.T) {
 		time.AfterFunc(2*time.Second, holder.Release)
 		limited := httpgate.Limit(outer)(httpgate.Limit(newGate(t, 1))(httpgate.Limit(inner)(mustNotRun(t))))
 		start := time.Now()
-		serve(&http.Server{Handler: limited, WriteTimeout: 4 * time.Second}).get("/").wantRefusal(t, http.StatusServiceUnavailable, "1")
+		serve(&http.Server{Handler: limited, WriteTimeout: 4 * time.Second}).get("/").wantRefusal(t, http.StatusServiceUnavailable, spread)
 		wantElapsed(t, start, 3*time.Second)
 	})
 }
@@ -100,7 +102,7 @@ func TestAGrantThatComesAsTheBoundPassesIsGivenBack(t *testing.T) {
 			return p.Enter(ctx, r)
 		})
 		s, _ := inMemory(t, &http.Server{Handler: httpgate.Limit(late)(mustNotRun(t)), WriteTimeout: time.Second})
-		s.get("/").wantRefusal(t, http.StatusServiceUnavailable, "1")
+		s.get("/").wantRefusal(t, http.StatusServiceUnavailable, spread)
 		p.wantResult(t, permitgate.ErrNoResult)
 	})
 }
@@ -156,5 +158,95 @@ func TestAGrantsContextLosesTheBoundWheneverItIsFirstWatched(t *testing.T) {
 				}
 			})).ServeHTTP(httptest.NewRecorder(), httptest.NewRequestWithContext(ctx, http.MethodGet, "/", nil))
 		})
+	}
+}
+
+// patientGate tells of its max wait.
+type patientGate struct{ *permitgate.Gate }
+
+func (patientGate) MaxWait() time.Duration { return time.Hour }
+
+func TestNoRequestWaitsWithoutEndAndAChosenBoundStands(t *testing.T) {
+	const never = 24 * time.Hour
+	second, minute := httpgate.WithMaxWait(time.Second), httpgate.WithMaxWait(time.Minute)
+	for name, test := range map[string]struct {
+		patient                bool
+		deadline, writeTimeout time.Duration
+		option                 httpgate.TransportOption
+		waits                  time.Duration
+	}{
+		"no bound":                     {waits: 30 * time.Second},
+		"a deadline":                   {deadline: time.Minute, waits: time.Minute},
+		"the limiter's":                {patient: true, waits: time.Hour},
+		"the server's":                 {writeTimeout: 4 * time.Minute, waits: 3 * time.Minute},
+		"a longer option":              {option: minute, waits: time.Minute},
+		"the option before the others": {true, time.Minute, time.Minute, second, time.Second},
+		"the server before the option": {writeTimeout: 4 * time.Second, option: minute, waits: 3 * time.Second},
+		"no bound, by choice":          {option: httpgate.WithMaxWait(0), waits: never},
+	} {
+		for _, side := range []string{"server", "proxy"} {
+			t.Run(name+"/"+side, func(t *testing.T) {
+				synctest.Test(t, func(t *testing.T) {
+					g, _ := fullGate(t)
+					var l permitgate.Limiter = g
+					if test.patient {
+						g, _ = fullGate(t, permitgate.WithMaxWait(time.Hour))
+						l = patientGate{g}
+					}
+					option := cmp.Or(test.option, weighing(1))
+					limited := httpgate.Limit(l, option)(mustNotRun(t))
+					if side == "proxy" {
+						limited = &httputil.ReverseProxy{
+							Rewrite: func(*httputil.ProxyRequest) {}, Transport: httpgate.LimitTransport(l, roundTripFunc(nil), option), ErrorHandler: httpgate.Refuse,
+						}
+					}
+					if test.deadline > 0 {
+						limited = http.TimeoutHandler(limited, test.deadline, "Service Unavailable\n")
+					}
+					s, _ := inMemory(t, &http.Server{Handler: limited, WriteTimeout: test.writeTimeout})
+					r, _ := s.request(http.MethodGet, "/", nil)
+					defer time.AfterFunc(never, g.Close).Stop()
+					start := time.Now()
+					s.do(r.WithContext(t.Context())).want(t, http.StatusServiceUnavailable, "Service Unavailable\n")
+					wantElapsed(t, start, test.waits)
+				})
+			})
+		}
+	}
+}
+
+func TestAClientWithNoTimeoutDoesNotWaitWithoutEnd(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, _ := fullGate(t)
+		client, start := &http.Client{Transport: httpgate.LimitTransport(g, roundTripFunc(nil))}, time.Now()
+		for _, client.Timeout = range []time.Duration{0, time.Minute} {
+			_, err := client.Get("http://test/") //nolint:bodyclose // there is no response
+			if errors.Is(err, permitgate.ErrWaitTimeout) != (client.Timeout == 0) {
+				t.Errorf("with a timeout of %v, got %v", client.Timeout, err)
+			}
+		}
+		wantElapsed(t, start, 30*time.Second+time.Minute)
+	})
+}
+
+func TestAWaitIsCutShortOnARealConnection(t *testing.T) {
+	overBothProtocols(t, func(t *testing.T, serve protocol) {
+		g, _ := fullGate(t)
+		serve(t, unlimited(okHandler)).get("/").want(t, http.StatusOK, "ok")
+		serve(t, httpgate.Limit(g, httpgate.WithMaxWait(time.Millisecond))(mustNotRun(t))).get("/").wantRefusal(t, http.StatusServiceUnavailable, spread)
+	})
+}
+
+func TestARequestThatWaitedLeavesNothingOnALongLivedContext(t *testing.T) {
+	for _, refusal := range []error{nil, permitgate.ErrQueueFull} {
+		l := limiterFunc(func(ctx context.Context, _ permitgate.Request) (permitgate.Grant, error) {
+			ctx.Done()
+			return permitgate.Grant{}, refusal
+		})
+		ctx := &watchedContext{Context: context.Background(), done: make(chan struct{})}
+		_, _ = httpgate.LimitTransport(l, withBody(http.NoBody)).RoundTrip(httptest.NewRequestWithContext(ctx, http.MethodGet, "/", nil)) //nolint:bodyclose // it has none
+		if got := ctx.watchers.Load(); got != 0 {
+			t.Errorf("after %v, the context has %d children", refusal, got)
+		}
 	}
 }

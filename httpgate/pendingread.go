@@ -1,0 +1,100 @@
+package httpgate
+
+// This file keeps a readAhead's last read, which may be pending when the wait
+// ends, from colliding with the handler or the server.
+
+import (
+	"bufio"
+	"bytes"
+	"fmt"
+	"io"
+	"net/http"
+	"reflect"
+	"time"
+
+	"github.com/permitgate/permitgate"
+)
+
+// stalledBody is how long a permit is held for a read that has to end before the
+// handler starts.
+const stalledBody = time.Second
+
+var errBodyStalled = fmt.Errorf("%w: the request's body has stalled", permitgate.ErrWaitTimeout)
+
+// longAgo is a deadline that has passed. The zero time would mean no deadline.
+var longAgo = time.Unix(1, 0)
+
+// canReadHTTP1Ahead picks the bodies that may be small. It leaves out requests that
+// are about to be hijacked, and streams for which awaitHandOver could wait in vain.
+func canReadHTTP1Ahead(r *http.Request) bool {
+	return r.ContentLength <= smallBody && r.Method != http.MethodConnect && r.Header.Get("Upgrade") == "" &&
+		(r.ContentLength > 0 || isPlain(r.Body))
+}
+
+// isPlain reports whether a read of this HTTP/1 body is sure to leave the response
+// alone. Another handler's wrapper may hide a MaxBytesReader, which sets a header.
+func isPlain(body io.ReadCloser) bool {
+	switch body := body.(type) {
+	case *handlerBody:
+		return isPlain(body.ReadCloser)
+	case *readAhead:
+		return isPlain(body.source)
+	default:
+		return reflect.TypeOf(body).String() == "*http.body"
+	}
+}
+
+// awaitHandOver returns nil once the handler can start. If the pending read could
+// write to the response's header while the handler does, that read has to end first.
+func (a *readAhead) awaitHandOver() error {
+	if a.request.ProtoMajor != 1 || isPlain(a.source) || !a.pending() {
+		return nil
+	}
+	select {
+	case <-a.idle:
+		return nil
+	case <-time.After(stalledBody):
+		return errBodyStalled
+	}
+}
+
+// interrupt fails the pending read, and reports whether there was one to fail.
+// Behind a writer without deadlines an HTTP/1 read is awaited instead, as the server
+// would await the body. Left to the server, the read would be aborted in a way that
+// lifts ReadTimeout and ends the context of every later request on the connection.
+func (a *readAhead) interrupt(w http.ResponseWriter) bool {
+	if !a.pending() {
+		return false
+	}
+	interrupted := http.NewResponseController(w).SetReadDeadline(longAgo) == nil
+	if interrupted || a.request.ProtoMajor == 1 {
+		<-a.idle
+	}
+	return interrupted
+}
+
+// finish is called when the request has been served or refused.
+func (a *readAhead) finish(w http.ResponseWriter) {
+	a.discard(http.ErrBodyReadAfterClose)
+	if a.interrupt(w) && a.request.ProtoMajor == 1 {
+		// A read that timed out has ended the connection's context for good.
+		w.Header().Set("Connection", "close")
+		closeSlowly(w)
+	}
+}
+
+// giveBack puts the unread bytes in front of a hijacked connection's reader, where
+// they would have been. That is impossible for a chunked body, whose framing is gone.
+func (a *readAhead) giveBack(hijacked *bufio.ReadWriter) {
+	unread := make([]byte, max(a.request.ContentLength, 0))
+	total := 0
+	for n := 1; n > 0; total += n {
+		n, _ = a.readBuffered(unread[total:])
+	}
+	if total > 0 {
+		// Some hijackers take what is buffered, and then read the connection itself.
+		buffered := total + hijacked.Reader.Buffered()
+		hijacked.Reader = bufio.NewReaderSize(io.MultiReader(bytes.NewReader(unread[:total]), hijacked.Reader), buffered+hijacked.Reader.Size())
+		_, _ = hijacked.Peek(buffered) // it cannot fail, as the bytes are in memory
+	}
+}
