@@ -5,7 +5,8 @@
 // calls that it would refuse.
 //
 // How long and how many calls may wait is set on the limiter. A server should
-// bound both, so that it refuses what it cannot serve in time.
+// bound both, so that it refuses what it cannot serve in time. A wait that nothing
+// bounds ends after 30 seconds.
 //
 // The constructors panic on a nil or bad argument or option, with an error that
 // matches [permitgate.ErrInvalidConfig].

@@ -20,11 +20,11 @@ import (
 	"github.com/permitgate/permitgate/contrib/grpcgate"
 )
 
-// list makes one call to the server, and stops it.
-func list(server *grpc.Server) *status.Status {
+// order makes one call to the server, and stops it.
+func order(server *grpc.Server) *status.Status {
 	defer server.Stop()
-	healthpb.RegisterHealthServer(server, health.NewServer())
-	_, err := healthpb.NewHealthClient(connect(server)).List(context.Background(), &healthpb.HealthListRequest{})
+	register(server, service{work: succeed})
+	_, err := newClient(connect(server)).Check(context.Background(), request)
 	return status.Convert(err)
 }
 
@@ -33,18 +33,25 @@ func ExampleLimitUnary() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	probes := grpcgate.WithExempt(func(_ context.Context, call grpcgate.Call) bool {
-		return call.FullMethod == healthpb.Health_Check_FullMethodName
-	})
 	server := grpc.NewServer(
-		grpc.ChainUnaryInterceptor(grpcgate.LimitUnary(gate, probes)),
-		grpc.ChainStreamInterceptor(grpcgate.LimitStream(gate, probes)),
-		grpc.InTapHandle(grpcgate.Tap(gate, probes)),
+		grpc.ChainUnaryInterceptor(grpcgate.LimitUnary(gate)),
+		grpc.ChainStreamInterceptor(grpcgate.LimitStream(gate)),
+		grpc.InTapHandle(grpcgate.Tap(gate)),
 	)
 
+	healthpb.RegisterHealthServer(server, health.NewServer())
+	register(server, service{work: succeed})
+	defer server.Stop()
+	conn := connect(server)
+
 	gate.Close() // shutting down
-	fmt.Println(list(server).Code())
-	// Output: Unavailable
+	_, err = newClient(conn).Check(context.Background(), request)
+	fmt.Println("an order:", status.Code(err))
+	_, err = healthpb.NewHealthClient(conn).Check(context.Background(), &healthpb.HealthCheckRequest{})
+	fmt.Println("a health check:", status.Code(err))
+	// Output:
+	// an order: Unavailable
+	// a health check: OK
 }
 
 // authenticated stands in for what an earlier interceptor found out.
@@ -74,7 +81,7 @@ func ExampleWithKey() {
 		log.Fatal(err)
 	}
 	defer busy.Release()
-	fmt.Println(list(server).Message())
+	fmt.Println(order(server).Message())
 	// Output: permitgate: overloaded: the key is at its own limit
 }
 
@@ -94,19 +101,19 @@ func ExampleLimitUnaryClient() {
 	defer func() { _ = conn.Close() }()
 
 	gate.Close() // so nothing is dialled
-	_, err = healthpb.NewHealthClient(conn).Check(context.Background(), &healthpb.HealthCheckRequest{})
+	err = conn.Invoke(context.Background(), "/shop.Orders/Check", request, new(healthpb.HealthCheckResponse))
 	fmt.Println(status.Code(err), errors.Is(err, permitgate.ErrClosed))
 	// Output: Unavailable true
 }
 
 // connect serves on loopback, and returns a connection that closes when the
 // server stops.
-func connect(server *grpc.Server) *grpc.ClientConn {
+func connect(server *grpc.Server, opts ...grpc.DialOption) *grpc.ClientConn {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		log.Fatal(err)
 	}
-	conn, err := grpc.NewClient("passthrough:///"+listener.Addr().String(), grpc.WithTransportCredentials(insecure.NewCredentials()))
+	conn, err := grpc.NewClient("passthrough:///"+listener.Addr().String(), append(opts, grpc.WithTransportCredentials(insecure.NewCredentials()))...)
 	if err != nil {
 		log.Fatal(err)
 	}

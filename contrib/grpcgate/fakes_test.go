@@ -10,7 +10,6 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
-	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/test/bufconn"
 
 	"github.com/permitgate/permitgate"
@@ -114,8 +113,8 @@ func dialInMemory(t *testing.T, server *grpc.Server, opts ...grpc.DialOption) *g
 
 func inMemory(t *testing.T, m method, w work, onServer []grpc.ServerOption, onClient ...grpc.DialOption) *backend {
 	server := grpc.NewServer(append(onServer, grpc.WaitForHandlers(true))...)
-	healthpb.RegisterHealthServer(server, service{work: w})
-	return &backend{t, server, healthpb.NewHealthClient(dialInMemory(t, server, onClient...)), m}
+	register(server, service{work: w})
+	return &backend{t, server, newClient(dialInMemory(t, server, onClient...)), m}
 }
 
 func inBubbles(t *testing.T, test func(*testing.T, method)) {

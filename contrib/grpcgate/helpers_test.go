@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"path"
 	"testing"
 	"time"
 
@@ -106,7 +107,44 @@ func forbidden(t *testing.T) work {
 	}
 }
 
-// service borrows the health API, which has a unary and a streaming method.
+// The tests borrow the health API, which has a unary and a streaming method. They
+// serve it under another name, since the real one takes no permit.
+const serviceName = "shop.Orders"
+
+func register(server *grpc.Server, implementation healthpb.HealthServer) {
+	desc := healthpb.Health_ServiceDesc
+	desc.ServiceName, desc.Methods = serviceName, []grpc.MethodDesc{{
+		MethodName: "Check",
+		Handler: func(_ any, ctx context.Context, decode func(any) error, intercept grpc.UnaryServerInterceptor) (any, error) {
+			message := newRequest()
+			if err := decode(message); err != nil {
+				return nil, err
+			}
+			check := func(ctx context.Context, _ any) (any, error) { return implementation.Check(ctx, message) }
+			if intercept == nil {
+				return check(ctx, message)
+			}
+			return intercept(ctx, message, &grpc.UnaryServerInfo{FullMethod: "/" + serviceName + "/Check"}, check)
+		},
+	}}
+	server.RegisterService(&desc, implementation)
+}
+
+// renamed sends the calls of a health client to that other name.
+type renamed struct{ conn *grpc.ClientConn }
+
+func newClient(conn *grpc.ClientConn) healthpb.HealthClient {
+	return healthpb.NewHealthClient(renamed{conn})
+}
+
+func (r renamed) Invoke(ctx context.Context, method string, request, reply any, opts ...grpc.CallOption) error {
+	return r.conn.Invoke(ctx, "/"+serviceName+"/"+path.Base(method), request, reply, opts...)
+}
+
+func (r renamed) NewStream(ctx context.Context, desc *grpc.StreamDesc, method string, opts ...grpc.CallOption) (grpc.ClientStream, error) {
+	return r.conn.NewStream(ctx, desc, "/"+serviceName+"/"+path.Base(method), opts...)
+}
+
 type service struct {
 	healthpb.UnimplementedHealthServer
 	work work
@@ -167,9 +205,9 @@ func serve(t *testing.T, m method, w work, layers ...layer) *backend {
 		opts = append(opts, grpc.ChainUnaryInterceptor(l.unary), grpc.ChainStreamInterceptor(l.stream))
 	}
 	server := grpc.NewServer(opts...)
-	healthpb.RegisterHealthServer(server, service{work: w})
+	register(server, service{work: w})
 	t.Cleanup(server.Stop)
-	return &backend{t, server, healthpb.NewHealthClient(connect(server)), m}
+	return &backend{t, server, newClient(connect(server)), m}
 }
 
 // A call is under way until want returns.
@@ -204,4 +242,25 @@ func (c call) abandon() {
 	c.t.Helper()
 	c.leave()
 	c.want(codes.Canceled, "context canceled")
+}
+
+// chat serves every method with the handler, on loopback.
+func chat(t *testing.T, handler func(grpc.ServerStream) error, onServer []grpc.ServerOption, onClient ...grpc.DialOption) *grpc.ClientConn {
+	server := grpc.NewServer(append(onServer, grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error { return handler(stream) }))...)
+	t.Cleanup(server.Stop)
+	return connect(server, onClient...)
+}
+
+func openChat(t *testing.T, conn *grpc.ClientConn) grpc.ClientStream {
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	t.Cleanup(cancel)
+	return must(conn.NewStream(ctx, bidirectional, "/test/Chat"))
+}
+
+// receiveAll returns the number of messages, and the error that ended them.
+func receiveAll(stream grpc.ClientStream) (messages int, err error) {
+	for ; err == nil; messages++ {
+		err = stream.RecvMsg(newRequest())
+	}
+	return messages - 1, err
 }

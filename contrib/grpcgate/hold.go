@@ -3,6 +3,7 @@ package grpcgate
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"github.com/permitgate/permitgate"
 )
@@ -24,12 +25,16 @@ func Release(ctx context.Context) {
 // It is a copy of httpgate's, as this module imports nothing internal: change both.
 type hold struct {
 	context.Context
+	wait     wait
 	grant    permitgate.Grant
 	finished sync.Once
 
 	// Both are nil unless the limiter can cancel the work.
 	cancel context.CancelCauseFunc
 	untie  func() bool
+
+	revoked atomic.Bool // the limiter has cancelled the work; set before the work can see that
+	heeded  atomic.Bool // the work has watched its context or seen it end, so it may have stopped early
 }
 
 type holdKey struct{}
@@ -40,17 +45,18 @@ func holdOf(ctx context.Context) *hold {
 	return h
 }
 
-// newHold lets the grant's context cancel the work, until finish. The work cannot
+// begin lets the grant's context cancel the work, until finish. The work cannot
 // run under that context itself, which may end at Finish: before the work does.
-func newHold(caller context.Context, grant permitgate.Grant) *hold {
-	h := &hold{Context: caller, grant: grant}
+func (h *hold) begin(caller context.Context, grant permitgate.Grant) {
+	h.Context, h.grant = caller, grant
 	granted := grant.Context
 	if granted == nil {
-		return h
+		return
 	}
 	h.Context, h.cancel = context.WithCancelCause(withValues{caller, context.WithoutCancel(granted)})
 	revoke := func() {
 		if caller.Err() == nil { // or a deadline of the caller's could show as Canceled
+			h.revoked.Store(true)
 			h.cancel(context.Cause(granted))
 		}
 	}
@@ -58,7 +64,21 @@ func newHold(caller context.Context, grant permitgate.Grant) *hold {
 		revoke() // before the work starts, which AfterFunc does not promise
 	}
 	h.untie = context.AfterFunc(granted, revoke)
-	return h
+}
+
+func (h *hold) Done() <-chan struct{} {
+	if h.cancel != nil {
+		h.heeded.Store(true)
+	}
+	return h.Context.Done()
+}
+
+func (h *hold) Err() error {
+	err := h.Context.Err()
+	if err != nil {
+		h.heeded.Store(true)
+	}
+	return err
 }
 
 func (h *hold) Value(key any) any {
@@ -76,6 +96,7 @@ func (h *hold) finish(judge func() error) {
 			h.untie()
 		}
 		result := permitgate.ErrNoResult
+		defer h.wait.detach()
 		defer func() { h.grant.Finish(result) }()
 		if judge != nil {
 			result = judge()

@@ -20,12 +20,18 @@ type interceptor struct {
 	exempt     func(context.Context, Call) bool
 	outcome    func(ctx context.Context, call Call, err, result error) error
 	refuse     func(context.Context, Call, error) error
-	retryAfter time.Duration
+
+	retryAfter   time.Duration // 0 for no advice, or spread
+	maxWait      time.Duration // 0 for none
+	maxWaitGiven bool
 }
 
 func newInterceptor(l permitgate.Limiter, opts []Option) *interceptor {
 	require(!isNil(l), "the limiter is nil")
 	i := configure(opts)
+	if bounded, ok := l.(interface{ MaxWait() time.Duration }); ok && bounded.MaxWait() > 0 && !i.maxWaitGiven {
+		i.maxWait = 0
+	}
 	learner, ok := l.(permitgate.Learner)
 	i.limiter, i.learns = l, ok && learner.Learns()
 	return i
@@ -38,7 +44,8 @@ func configure(opts []Option) *interceptor {
 		exempt:     func(context.Context, Call) bool { return false },
 		outcome:    func(_ context.Context, _ Call, _, result error) error { return result },
 		refuse:     func(context.Context, Call, error) error { return nil },
-		retryAfter: defaultRetryAfter,
+		retryAfter: spread,
+		maxWait:    defaultMaxWait,
 	}
 	for n, opt := range opts {
 		require(opt != nil, "option %d of %d is nil", n+1, len(opts))
@@ -47,17 +54,40 @@ func configure(opts []Option) *interceptor {
 	return i
 }
 
+// exempts reports whether a call needs no permit. Health checks must be answered
+// under overload too, and an idle Watch or reflection stream would hold its permit
+// for good. The names are exact, as a proxy may serve any method that a client makes up.
+func (i *interceptor) exempts(ctx context.Context, call Call) bool {
+	switch call.FullMethod {
+	case "/grpc.health.v1.Health/Check", "/grpc.health.v1.Health/List", "/grpc.health.v1.Health/Watch",
+		"/grpc.reflection.v1.ServerReflection/ServerReflectionInfo",
+		"/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo":
+		return true
+	default:
+		return i.exempt(ctx, call)
+	}
+}
+
 // admit runs the user's functions before anything is held, so they may panic.
 func (i *interceptor) admit(ctx context.Context, call Call) (*hold, error) {
 	weight := i.weigh(ctx, call)
 	if weight < 1 { // Here 0 is a weight function's mistake, and does not mean 1.
 		return nil, fmt.Errorf("%w: must be at least 1, got %d", permitgate.ErrInvalidWeight, weight)
 	}
-	grant, err := i.limiter.Enter(ctx, i.describe(ctx, call, weight))
+	h := &hold{wait: wait{Context: ctx, interceptor: i}}
+	grant, err := i.limiter.Enter(&h.wait, i.describe(ctx, call, weight))
+	if inTime := h.wait.stop(); !inTime {
+		if err == nil {
+			grant.Finish(permitgate.ErrNoResult) // its context, if it has one, has ended
+		}
+		err = errWaitedLong
+	}
 	if err != nil {
+		h.wait.detach()
 		return nil, err
 	}
-	return newHold(ctx, grant), nil
+	h.begin(ctx, grant)
+	return h, nil
 }
 
 func (i *interceptor) describe(ctx context.Context, call Call, weight int64) permitgate.Request {

@@ -117,8 +117,8 @@ func TestOptionsAreToldWhichCallItIs(t *testing.T) {
 		return status.Errorf(codes.Aborted, "%s %v %q", call.FullMethod, call.Stream, message.GetService())
 	})
 	refusing := limited(must(permitgate.New(1)), weighing(2), describe)
-	serve(t, unary, forbidden(t), refusing).call("a").want(codes.Aborted, `/grpc.health.v1.Health/Check false "orders"`)
-	serve(t, streaming, forbidden(t), refusing).call("a").want(codes.Aborted, `/grpc.health.v1.Health/Watch true ""`)
+	serve(t, unary, forbidden(t), refusing).call("a").want(codes.Aborted, `/shop.Orders/Check false "orders"`)
+	serve(t, streaming, forbidden(t), refusing).call("a").want(codes.Aborted, `/shop.Orders/Watch true ""`)
 }
 
 func TestABusyTenantLeavesTheOthersServed(t *testing.T) {

@@ -26,7 +26,7 @@ func TestTheLimiterIsAskedForTheWeightKeyAndPriority(t *testing.T) {
 		opts := []grpcgate.Option{weighing(3), urgent, grpcgate.WithKey(func(_ context.Context, call grpcgate.Call) string { return call.FullMethod[:5] })}
 		inMemory(t, m, succeed, limited(p, opts...).options(), limitedClient(p, opts...)...).call("a").want(codes.OK, "")
 		for range 2 {
-			if got := <-p.requests; got != (permitgate.Request{Weight: 3, Key: "/grpc", Priority: permitgate.PriorityHigh}) {
+			if got := <-p.requests; got != (permitgate.Request{Weight: 3, Key: "/shop", Priority: permitgate.PriorityHigh}) {
 				t.Errorf("got %+v", got)
 			}
 		}
@@ -221,6 +221,7 @@ func TestNilLimitersAndBadOptionsPanicAtOnceAndByName(t *testing.T) {
 		{"WithPriority needs a function", func() { limited(g, grpcgate.WithPriority(nil)) }},
 		{"WithOutcome needs a function", func() { limited(g, grpcgate.WithOutcome(nil)) }},
 		{"WithRetryAfter must not be negative, got -1ns", func() { limited(g, grpcgate.WithRetryAfter(-1)) }},
+		{"WithMaxWait must not be negative, got -1ns", func() { limited(g, grpcgate.WithMaxWait(-1)) }},
 		{"option 1 of 1 is nil", func() { limited(g, nil) }},
 		{"WithWeight needs a function", func() { limited(g, grpcgate.WithWeight(nil)) }},
 		{"WithExempt needs a function", func() { limited(g, grpcgate.WithExempt(nil)) }},

@@ -68,9 +68,11 @@ func WithOutcome(outcome func(ctx context.Context, call Call, err, result error)
 	}
 }
 
-// WithRetryAfter sets how long a client should wait after a refusal for overload,
-// in the status's RetryInfo and in the retry pushback. The default is 100 ms, and
-// 0 leaves both out, so that the client's own backoff applies.
+// WithRetryAfter fixes how long a client should wait after a refusal for overload,
+// in the status's RetryInfo and in the retry pushback, and 0 leaves both out. A
+// pushback replaces the client's backoff, so a short one uses up its attempts.
+//
+// By default there is no pushback, and each RetryInfo is drawn from 100 ms to 1 s.
 func WithRetryAfter(d time.Duration) Option {
 	return func(i *interceptor) {
 		require(d >= 0, "WithRetryAfter must not be negative, got %v", d)
@@ -78,8 +80,21 @@ func WithRetryAfter(d time.Duration) Option {
 	}
 }
 
-// WithExempt lets the calls that it picks, such as health checks, through
-// without a permit, even after Close.
+// WithMaxWait sets how long a call may wait for its permit. Then it is refused
+// with an error that matches [permitgate.ErrWaitTimeout]. Any shorter bound still
+// applies, and 0 adds none.
+//
+// The default is 30 seconds, but only for a call that has no deadline and whose
+// limiter has no max wait. A limiter tells of that by a method MaxWait() time.Duration.
+func WithMaxWait(d time.Duration) Option {
+	return func(i *interceptor) {
+		require(d >= 0, "WithMaxWait must not be negative, got %v", d)
+		i.maxWait, i.maxWaitGiven = d, true
+	}
+}
+
+// WithExempt lets the calls that it picks through without a permit, even after
+// Close. gRPC's own health and reflection services are always exempt.
 func WithExempt(exempt func(context.Context, Call) bool) Option {
 	return func(i *interceptor) {
 		require(exempt != nil, "WithExempt needs a function, got nil")
@@ -90,8 +105,8 @@ func WithExempt(exempt func(context.Context, Call) bool) Option {
 // WithRefusal replaces the error of every call that gets no permit, including
 // one whose context has ended. The function is given the limiter's error, whose
 // text can hold the reason of a reset. It should return a status error, or nil
-// for the usual one: the call does not run either way. A server's retry pushback
-// follows the RetryInfo of the status returned.
+// for the usual one: the call does not run either way. If the function makes a
+// RetryInfo of its own, a server repeats it as the retry pushback.
 func WithRefusal(refuse func(ctx context.Context, call Call, err error) error) Option {
 	return func(i *interceptor) {
 		require(refuse != nil, "WithRefusal needs a function, got nil")

@@ -2,6 +2,7 @@ package grpcgate_test
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -10,7 +11,9 @@ import (
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/permitgate/permitgate"
 	"github.com/permitgate/permitgate/bulkhead"
@@ -39,8 +42,16 @@ func details(err error) (delay time.Duration, quota bool) {
 	return delay, quota
 }
 
+// logged gives the usual refusal, as a function that only logs may.
+var logged = grpcgate.WithRefusal(func(_ context.Context, _ grpcgate.Call, err error) error { return grpcgate.Status(err).Err() })
+
+func advising(delay time.Duration) grpcgate.Option {
+	return grpcgate.WithRefusal(func(context.Context, grpcgate.Call, error) error {
+		return must(status.New(codes.ResourceExhausted, "busy").WithDetails(&errdetails.RetryInfo{RetryDelay: durationpb.New(delay)})).Err()
+	})
+}
+
 func TestACallThatIsTooHeavyIsSentOnce(t *testing.T) {
-	logged := grpcgate.WithRefusal(func(_ context.Context, _ grpcgate.Call, err error) error { return grpcgate.Status(err).Err() })
 	inBubbles(t, func(t *testing.T, m method) {
 		var attempts atomic.Int64
 		g := must(permitgate.New(1, counting(&attempts)))
@@ -64,7 +75,7 @@ func TestAnOverloadedServerSaysWhenToRetry(t *testing.T) {
 			limit              layer
 			delay, least, most time.Duration // of one retry, and of all four
 		}{
-			{limited(g), 100 * time.Millisecond, 400 * time.Millisecond, 400 * time.Millisecond},
+			{limited(g, advising(2*time.Second)), 2 * time.Second, 8 * time.Second, 8 * time.Second},
 			{limited(g, grpcgate.WithRetryAfter(3*time.Second)), 3 * time.Second, 12 * time.Second, 12 * time.Second},
 			{limited(g, grpcgate.WithRetryAfter(1)), 1, 4 * time.Millisecond, 4 * time.Millisecond},
 			{limited(g, grpcgate.WithRetryAfter(0)), 0, 3 * time.Second, 5 * time.Second},
@@ -115,4 +126,55 @@ func TestAKeysOwnLimitIsToldFromTheTotal(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestByDefaultARefusalHasNoPushbackAndItsRetryInfoIsSpread(t *testing.T) {
+	g, _ := fullGate(permitgate.WithQueueCapacity(0))
+	for _, limit := range []layer{limited(g), limited(g, logged)} {
+		client, delays := serve(t, unary, forbidden(t), limit).client, map[time.Duration]bool{}
+		for range 20 {
+			var trailer metadata.MD
+			_, err := client.Check(t.Context(), request, grpc.Trailer(&trailer))
+			delay, _ := details(err)
+			if pushback := trailer["grpc-retry-pushback-ms"]; pushback != nil || delay < 100*time.Millisecond || delay > time.Second {
+				t.Fatalf("got the pushback %v and the delay %v", pushback, delay)
+			}
+			delays[delay] = true
+		}
+		if len(delays) < 10 {
+			t.Errorf("20 refusals had %d different delays", len(delays))
+		}
+	}
+}
+
+// The server clears the burst in half a second, and the backoff lasts for three.
+func TestABurstWithARetryPolicyFaresNoWorseThanWithNoPushback(t *testing.T) {
+	backingOff := grpc.WithDefaultServiceConfig(`{"methodConfig": [{"name": [{}], "retryPolicy": {
+		"maxAttempts": 5, "initialBackoff": "0.2s", "maxBackoff": "10s", "backoffMultiplier": 2,
+		"retryableStatusCodes": ["RESOURCE_EXHAUSTED"]}}]}`)
+	failures := func(guard func(*permitgate.Gate) []grpc.ServerOption) int64 {
+		var failed atomic.Int64
+		synctest.Test(t, func(t *testing.T) {
+			g := must(permitgate.New(8, permitgate.WithQueueCapacity(75)))
+			b := inMemory(t, unary, func(context.Context) error { time.Sleep(10 * time.Millisecond); return nil }, guard(g), backingOff)
+			var burst sync.WaitGroup
+			for range 375 {
+				burst.Go(func() {
+					if _, err := b.client.Check(t.Context(), request); err != nil {
+						failed.Add(1)
+					}
+				})
+			}
+			burst.Wait()
+		})
+		return failed.Load()
+	}
+	unlimited := failures(func(*permitgate.Gate) []grpc.ServerOption { return nil })
+	byDefault := failures(func(g *permitgate.Gate) []grpc.ServerOption { return limited(g).options() })
+	hurried := failures(func(g *permitgate.Gate) []grpc.ServerOption {
+		return limited(g, grpcgate.WithRetryAfter(20*time.Millisecond)).options()
+	})
+	if unlimited != 0 || byDefault != 0 || hurried == 0 {
+		t.Errorf("%d failed with no limiter, %d by default and %d with a short pushback; want 0, 0 and some", unlimited, byDefault, hurried)
+	}
 }

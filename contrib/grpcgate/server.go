@@ -13,10 +13,11 @@ import (
 
 // LimitUnary runs each unary call under a permit of l, until the handler returns,
 // panics or calls [Release]. A call that gets no permit fails with what [Status]
-// gives, and its handler does not run. The retry pushback tells a client with a
-// retry policy when to try again after overload, and not to if the call is too heavy.
+// gives, and its handler does not run. If nothing else bounds its wait,
+// [WithMaxWait] does. Health checks and reflection take no permit.
 //
-// If l cancels a call and its handler returns that cancellation, the client gets Unavailable.
+// If l cancels a call, the client gets Unavailable in place of that cancellation,
+// or of a success that the cancellation may have cut short.
 func LimitUnary(l permitgate.Limiter, opts ...Option) grpc.UnaryServerInterceptor {
 	return newInterceptor(l, opts).unary
 }
@@ -46,28 +47,30 @@ func (i *interceptor) stream(server any, stream grpc.ServerStream, info *grpc.St
 
 // serve leaves the handler's error alone, even if it is some other limiter's.
 func (i *interceptor) serve(ctx context.Context, call Call, handler func(context.Context) error) error {
-	if i.exempt(ctx, call) {
+	if i.exempts(ctx, call) {
 		return handler(ctx)
 	}
 	h, err := i.admit(ctx, call)
 	if err != nil {
 		err = i.refusal(ctx, call, err)
-		pushBack(ctx, err)
+		i.pushBack(ctx, err)
 		return err
 	}
 	defer h.end()
 	err = handler(h)
 	i.report(h, call, err, serverResult)
-	if revoked := h.Err() != nil && ctx.Err() == nil; revoked && isCancellation(h, err) {
-		// The handler gave up as if its client had left. No client retries Canceled.
-		return status.Error(codes.Unavailable, "permitgate: the limiter cancelled the call")
+	// A handler takes an ended context for a client that has left, so it may well return
+	// nil after half an answer. A unary one that never heeded its context did not stop early.
+	mayBeCut := err == nil && (call.Stream || h.heeded.Load())
+	if h.revoked.Load() && (mayBeCut || isCancellation(h.Context, err)) {
+		return errRevoked
 	}
 	return err
 }
 
 // isCancellation reports whether err only repeats that ctx was cancelled.
 func isCancellation(ctx context.Context, err error) bool {
-	return status.Code(err) == codes.Canceled || errors.Is(err, context.Canceled) || errors.Is(err, context.Cause(ctx))
+	return err != nil && (status.Code(err) == codes.Canceled || errors.Is(err, context.Canceled) || errors.Is(err, context.Cause(ctx)))
 }
 
 // A serverStream runs under a context that the stream beneath it does not watch.

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"math"
+	"math/rand/v2"
 	"strconv"
+	"strings"
 	"time"
 
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
@@ -18,8 +20,13 @@ import (
 	"github.com/permitgate/permitgate"
 )
 
-// A pushback replaces the client's backoff, and gRPC's deadlines are often under a second.
-const defaultRetryAfter = 100 * time.Millisecond
+// spread, in place of a fixed delay, gives each refusal a delay of its own between
+// these two. Clients that were refused together then do not come back together.
+const (
+	spread        time.Duration = -1
+	shortestDelay               = 100 * time.Millisecond
+	longestDelay                = time.Second
+)
 
 // The first cause that matches counts. A reset's error also matches its reason,
 // which can be any of the others.
@@ -51,7 +58,7 @@ var refusals = [...]struct {
 // Its message is one of a few fixed texts, so neither a key nor the reason of a
 // reset ever reaches a client.
 func Status(err error) *status.Status {
-	return statusOf(err, defaultRetryAfter)
+	return statusOf(err, spread)
 }
 
 func statusOf(err error, retryAfter time.Duration) *status.Status {
@@ -67,6 +74,9 @@ func statusOf(err error, retryAfter time.Duration) *status.Status {
 }
 
 func withDetails(s *status.Status, cause error, retryAfter time.Duration) *status.Status {
+	if retryAfter == spread {
+		retryAfter = shortestDelay + rand.N(longestDelay-shortestDelay)
+	}
 	var details []protoadapt.MessageV1
 	if retryAfter > 0 && errors.Is(cause, permitgate.ErrOverloaded) {
 		details = append(details, &errdetails.RetryInfo{RetryDelay: durationpb.New(retryAfter)})
@@ -93,10 +103,14 @@ func (i *interceptor) refusal(ctx context.Context, call Call, err error) error {
 
 // pushBack repeats what a refusal says of retries in the trailer that retry
 // policies obey (gRFC A6). They do not read RetryInfo.
-func pushBack(ctx context.Context, refusal error) {
+//
+// It repeats only a delay that the user chose. A pushback replaces the client's
+// backoff and restarts its growth, and a server cannot know that it does better.
+func (i *interceptor) pushBack(ctx context.Context, refusal error) {
 	s := status.Convert(refusal)
 	var milliseconds int64
-	if info, ok := detail[*errdetails.RetryInfo](s); ok {
+	isDefault := s.Message() == permitgate.ErrOverloaded.Error() || s.Message() == permitgate.ErrKeyLimit.Error()
+	if info, ok := detail[*errdetails.RetryInfo](s); ok && (i.retryAfter > 0 || !isDefault) {
 		// Rounded up. Other languages' clients parse 32 bits.
 		delay := min(info.GetRetryDelay().AsDuration(), math.MaxInt32*time.Millisecond)
 		milliseconds = (delay + time.Millisecond - 1).Milliseconds()
@@ -107,6 +121,24 @@ func pushBack(ctx context.Context, refusal error) {
 	}
 	// It fails only if the client has gone, or there is no server.
 	_ = grpc.SetTrailer(ctx, metadata.Pairs("grpc-retry-pushback-ms", strconv.FormatInt(milliseconds, 10)))
+}
+
+// errRevoked is for a call that its limiter cancelled. No client retries Canceled.
+var errRevoked = status.Error(codes.Unavailable, "permitgate: the limiter cancelled the call")
+
+// isRefusal reports whether a server refused a call for the time being: in this
+// package's words, or with advice on when to retry. gRPC adds to the message once a
+// retry policy has run out of attempts.
+func isRefusal(s *status.Status) bool {
+	switch s.Code() {
+	case codes.ResourceExhausted:
+		_, advised := detail[*errdetails.RetryInfo](s)
+		return advised || strings.Contains(s.Message(), permitgate.ErrOverloaded.Error())
+	case codes.Unavailable:
+		return strings.Contains(s.Message(), "permitgate: ")
+	default:
+		return false
+	}
 }
 
 func isTooHeavy(s *status.Status) bool {

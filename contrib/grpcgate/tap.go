@@ -18,7 +18,7 @@ import (
 // by. A call for which one panics is left to the interceptors. WithWeight is not
 // used: a call is screened as the lightest that it could be.
 //
-// Its refusals carry RetryInfo but no retry pushback, as a tap can set no trailer.
+// Its refusals never carry a retry pushback, as a tap can set no trailer.
 func Tap(s permitgate.Screener, opts ...Option) tap.ServerInHandle {
 	require(!isNil(s), "the limiter is nil")
 	i := configure(opts)
@@ -30,7 +30,7 @@ func Tap(s permitgate.Screener, opts ...Option) tap.ServerInHandle {
 func (i *interceptor) screen(ctx context.Context, s permitgate.Screener, call Call) error {
 	// No recovery interceptor covers the reader, so a panic here would end the process.
 	defer func() { _ = recover() }()
-	if i.exempt(ctx, call) {
+	if i.exempts(ctx, call) {
 		return nil
 	}
 	if err := s.Screen(i.describe(ctx, call, 1)); err != nil {
