@@ -25,7 +25,7 @@ func (x *exchange) outgoing() *http.Request {
 	switch {
 	case ahead != nil:
 		// The next transport should close the body, but the budget must not depend on that.
-		context.AfterFunc(x.request.Context(), func() { ahead.discard(context.Cause(x.request.Context())) })
+		ahead.discardWith(x.request.Context())
 		sent := ahead.request.WithContext(x.Context)
 		new(handlerBody).install(x.request, sent)
 		return sent

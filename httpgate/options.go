@@ -124,7 +124,7 @@ func WithMaxWait(d time.Duration) TransportOption {
 // does not fit is refused with an error that matches [permitgate.ErrQueueFull],
 // since it would stall its connection. An HTTP/1 request waits with the rest unread.
 //
-// A transport reads only the bodies of requests that a reverse proxy passes on.
+// A transport reads only the bodies that a proxy passes on from its own clients.
 func WithMaxQueuedBytes(n int64) TransportOption {
 	return sharedOption(func(c *config) {
 		require(n >= 0, "WithMaxQueuedBytes must not be negative, got %d", n)

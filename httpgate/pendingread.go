@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"reflect"
 	"time"
 
 	"github.com/permitgate/permitgate"
@@ -33,21 +32,12 @@ func canReadHTTP1Ahead(r *http.Request) bool {
 
 // isPlain reports whether a read of this HTTP/1 body is sure to leave the response
 // alone. Another handler's wrapper may hide a MaxBytesReader, which sets a header.
-func isPlain(body io.ReadCloser) bool {
-	switch body := body.(type) {
-	case *handlerBody:
-		return isPlain(body.ReadCloser)
-	case *readAhead:
-		return isPlain(body.source)
-	default:
-		return reflect.TypeOf(body).String() == "*http.body"
-	}
-}
+func isPlain(body io.ReadCloser) bool { return baseTypeOf(body) == "*http.body" }
 
 // awaitHandOver returns nil once the handler can start. If the pending read could
 // write to the response's header while the handler does, that read has to end first.
 func (a *readAhead) awaitHandOver() error {
-	if a.request.ProtoMajor != 1 || isPlain(a.source) || !a.pending() {
+	if !a.isHTTP1 || isPlain(a.source) || !a.pending() {
 		return nil
 	}
 	select {
@@ -67,7 +57,7 @@ func (a *readAhead) interrupt(w http.ResponseWriter) bool {
 		return false
 	}
 	interrupted := http.NewResponseController(w).SetReadDeadline(longAgo) == nil
-	if interrupted || a.request.ProtoMajor == 1 {
+	if interrupted || a.isHTTP1 {
 		<-a.idle
 	}
 	return interrupted
@@ -76,7 +66,7 @@ func (a *readAhead) interrupt(w http.ResponseWriter) bool {
 // finish is called when the request has been served or refused.
 func (a *readAhead) finish(w http.ResponseWriter) {
 	a.discard(http.ErrBodyReadAfterClose)
-	if a.interrupt(w) && a.request.ProtoMajor == 1 {
+	if a.interrupt(w) && a.isHTTP1 {
 		// A read that timed out has ended the connection's context for good.
 		w.Header().Set("Connection", "close")
 		closeSlowly(w)

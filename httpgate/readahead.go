@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/permitgate/permitgate"
@@ -42,6 +42,7 @@ var errNoRoomForBody = fmt.Errorf("%w: no memory is left for the bodies of waiti
 type readAhead struct {
 	original *http.Request
 	source   io.ReadCloser
+	isHTTP1  bool
 	budget   *budget
 	refuse   context.CancelCauseFunc
 	timer    *time.Timer
@@ -58,19 +59,29 @@ type readAhead struct {
 	err        error    // what follows the chunks; if it is nil, the source does
 	stopped    bool
 	overflowed bool
+	unwatch    func() bool // nil unless discardWith was called
 }
 
 // startReadAhead returns nil if r has no body, or reading it would not help. It
 // calls refuse if r's body does not fit the budget and cannot wait unread.
-func startReadAhead(r *http.Request, b *budget, refuse context.CancelCauseFunc) *readAhead {
-	if !hasBody(r) || r.ProtoMajor == 1 && !canReadHTTP1Ahead(r) || r.ProtoMajor > 1 && hasRoomForEveryStream(serverOf(r.Context())) {
+func startReadAhead(r *http.Request, inbound bool, b *budget, refuse context.CancelCauseFunc) *readAhead {
+	var helps bool
+	switch {
+	case !inbound: // A handler may be sending on the body of its own request.
+		helps = strings.HasSuffix(baseTypeOf(r.Body), "requestBody") && !hasRoomForEveryStream(r.Context())
+	case r.ProtoMajor == 1:
+		helps = hasBody(r) && canReadHTTP1Ahead(r)
+	default:
+		helps = hasBody(r) && !hasRoomForEveryStream(r.Context())
+	}
+	if !helps {
 		return nil
 	}
 	delay := readAheadDelay
 	if r.Header.Get("Expect") != "" { // The HTTP/2 server hides this header.
 		delay = continueDelay
 	}
-	a := &readAhead{original: r, source: r.Body, budget: b, refuse: refuse, idle: make(chan struct{})}
+	a := &readAhead{original: r, source: r.Body, isHTTP1: inbound && r.ProtoMajor == 1, budget: b, refuse: refuse, idle: make(chan struct{})}
 	a.timer = time.AfterFunc(delay, a.run)
 	return a
 }
@@ -79,9 +90,23 @@ func hasBody(r *http.Request) bool {
 	return r.ContentLength != 0 && r.Body != nil && r.Body != http.NoBody
 }
 
+// baseTypeOf names the type of the body beneath this package's wrappers. net/http
+// exports neither HTTP/1's, *http.body, nor HTTP/2's, which ends in requestBody.
+func baseTypeOf(body io.ReadCloser) string {
+	switch body := body.(type) {
+	case *handlerBody:
+		return baseTypeOf(body.ReadCloser)
+	case *readAhead:
+		return baseTypeOf(body.source)
+	default:
+		return fmt.Sprintf("%T", body)
+	}
+}
+
 // hasRoomForEveryStream reports whether unread bodies can never fill the window of
 // one of the server's HTTP/2 connections.
-func hasRoomForEveryStream(server *http.Server) bool {
+func hasRoomForEveryStream(ctx context.Context) bool {
+	server := serverOf(ctx)
 	if server == nil || server.HTTP2 == nil {
 		return false
 	}
@@ -133,20 +158,19 @@ func readSafely(r io.Reader, p []byte) (n int, err error) {
 
 // addChunk returns the space for further reads, or nil if reading has to end.
 func (a *readAhead) addChunk() []byte {
-	isHTTP1 := a.request.ProtoMajor == 1
-	if isHTTP1 && a.allocated > smallBody {
+	if a.isHTTP1 && a.allocated > smallBody {
 		return nil
 	}
 	size := int64(laterChunk)
 	if a.allocated == 0 {
 		size = firstChunk
 	}
-	if left := a.request.ContentLength - a.allocated; left >= 0 && left < size {
+	if left := a.request.ContentLength - a.allocated; a.request.ContentLength > 0 && left >= 0 && left < size {
 		size = left + 1 // The extra byte leaves room for the read that finds the end.
 	}
 	if a.allocated > 0 {
 		if !a.budget.take(size) {
-			if !isHTTP1 {
+			if !a.isHTTP1 {
 				a.overflowed = true
 				a.refuse(errNoRoomForBody)
 				a.discardLocked(errNoRoomForBody) // at once, or the others would overflow too
@@ -223,6 +247,13 @@ func (a *readAhead) Close() error {
 	return a.source.Close()
 }
 
+// discardWith frees the chunks when ctx ends, unless that has happened before.
+func (a *readAhead) discardWith(ctx context.Context) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.unwatch = context.AfterFunc(ctx, func() { a.discard(context.Cause(ctx)) })
+}
+
 // discard frees the chunks. Unless err is nil, later reads fail with it.
 func (a *readAhead) discard(err error) {
 	a.mu.Lock()
@@ -231,29 +262,12 @@ func (a *readAhead) discard(err error) {
 }
 
 func (a *readAhead) discardLocked(err error) {
+	if a.unwatch != nil {
+		a.unwatch()
+	}
 	a.budget.give(a.borrowed)
 	a.chunks, a.borrowed = nil, 0
 	if err != nil {
 		a.err = err
-	}
-}
-
-// A budget bounds the bytes that one middleware or transport has read ahead.
-type budget struct {
-	size int64
-	used atomic.Int64
-}
-
-func (b *budget) take(n int64) bool {
-	if b.used.Add(n) > b.size {
-		b.give(n)
-		return false
-	}
-	return true
-}
-
-func (b *budget) give(n int64) {
-	if n > 0 {
-		b.used.Add(-n)
 	}
 }

@@ -81,22 +81,29 @@ func TestUploadsOnOneHTTP2ConnectionAreAllServed(t *testing.T) {
 
 // The first in the queue is the one whose body comes last, when the others could have filled the window.
 func TestQueuedHTTP2BodiesDoNotStallAnAdmittedOne(t *testing.T) {
+	limit := func(opts ...httpgate.Option) func(*testing.T, *permitgate.Gate) http.Handler {
+		return func(_ *testing.T, g *permitgate.Gate) http.Handler { return httpgate.Limit(g, opts...)(checksum) }
+	}
 	for name, test := range map[string]struct {
+		handler func(*testing.T, *permitgate.Gate) http.Handler
 		buffers *http.HTTP2Config
-		memory  int64
-		proxied bool
 	}{
-		"read ahead":            {memory: 64 << 20},
-		"in a proxy":            {memory: 64 << 20, proxied: true},
-		"room for every stream": {buffers: &http.HTTP2Config{MaxConcurrentStreams: 32, MaxReceiveBufferPerStream: 64 << 10, MaxReceiveBufferPerConnection: 3 << 20}},
+		"read ahead": {handler: limit()},
+		"in a proxy": {handler: func(t *testing.T, g *permitgate.Gate) http.Handler { return proxyTo(t, http1(t, checksum), g) }},
+		"sent on by a handler": {handler: func(t *testing.T, g *permitgate.Gate) http.Handler {
+			backend := http1(t, checksum).limitedBy(g)
+			return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				outgoing, _ := backend.request(http.MethodPost, "/", r.Body)
+				fmt.Fprint(w, backend.do(outgoing).body)
+			})
+		}},
+		"room for every stream": {limit(httpgate.WithMaxQueuedBytes(0)), &http.HTTP2Config{
+			MaxConcurrentStreams: 32, MaxReceiveBufferPerStream: 64 << 10, MaxReceiveBufferPerConnection: 3 << 20,
+		}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g, holder := fullGate(t)
-			limited := httpgate.Limit(g, httpgate.WithMaxQueuedBytes(test.memory))(checksum)
-			if test.proxied {
-				limited = proxyTo(t, http1(t, checksum), g)
-			}
-			s := oneConnection(serve(t, limited, (*http.Protocols).SetUnencryptedHTTP2, test.buffers))
+			s := oneConnection(serve(t, test.handler(t, g), (*http.Protocols).SetUnencryptedHTTP2, test.buffers))
 			first, body := s.unfinished(-1)
 			replied := s.send(first)
 			untilPending(t, g, 1)

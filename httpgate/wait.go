@@ -81,9 +81,7 @@ func (w *wait) begin() {
 	if bound, q.timeout = w.bound(); q.timeout != nil {
 		q.timer = time.AfterFunc(bound, func() { q.cancel(q.timeout) })
 	}
-	if w.inbound {
-		q.ahead = startReadAhead(w.request, &w.limiter.bodies, q.cancel)
-	}
+	q.ahead = startReadAhead(w.request, w.inbound, &w.limiter.bodies, q.cancel)
 	w.queued.Store(q)
 }
 
