@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"testing"
+	"testing/synctest"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -16,9 +17,6 @@ import (
 )
 
 func TestTheNextHopsRefusalIsOverloadAndA503(t *testing.T) {
-	impatient := grpc.WithDefaultServiceConfig(`{"methodConfig": [{"name": [{}], "retryPolicy": {
-		"maxAttempts": 2, "initialBackoff": "0.001s", "maxBackoff": "0.001s", "backoffMultiplier": 1,
-		"retryableStatusCodes": ["RESOURCE_EXHAUSTED", "UNAVAILABLE"]}}]}`)
 	full, _ := fullGate(permitgate.WithQueueCapacity(0))
 	closed, idle := must(permitgate.New(1)), must(permitgate.New(1))
 	closed.Close()
@@ -46,16 +44,28 @@ func TestTheNextHopsRefusalIsOverloadAndA503(t *testing.T) {
 				_, err := m(t.Context(), newClient(connect(server, onClient...)))
 				return err
 			}
-			for _, policy := range [][]grpc.DialOption{nil, {impatient}} {
-				control, err := call(policy...), call(append(limitedClient(must(permitgate.New(1))), policy...)...)
-				response := httptest.NewRecorder()
-				httpgate.Refuse(response, httptest.NewRequest(http.MethodGet, "/", nil), err)
-				if response.Code != test.want || errors.Is(err, permitgate.ErrOverloaded) != (test.want == 503) || test.want == 503 && httpgate.Status(err) != 503 {
-					t.Errorf("%s: %v gives %d, want %d", name, err, response.Code, test.want)
-				}
-				if got, want := status.Convert(err), status.Convert(control); got.String() != want.String() || len(got.Details()) != len(want.Details()) {
-					t.Errorf("%s: the status is %v, and %v with no limiter", name, got, want)
-				}
+			control, err := call(), call(limitedClient(must(permitgate.New(1)))...)
+			response := httptest.NewRecorder()
+			httpgate.Refuse(response, httptest.NewRequest(http.MethodGet, "/", nil), err)
+			if response.Code != test.want || errors.Is(err, permitgate.ErrOverloaded) != (test.want == 503) || test.want == 503 && httpgate.Status(err) != 503 {
+				t.Errorf("%s: %v gives %d, want %d", name, err, response.Code, test.want)
+			}
+			if got, want := status.Convert(err), status.Convert(control); got.String() != want.String() || len(got.Details()) != len(want.Details()) {
+				t.Errorf("%s: the status is %v, and %v with no limiter", name, got, want)
+			}
+		}
+	})
+}
+
+// Only a unary call is sure to be refused after its last send. If a retry policy runs
+// out during a send, gRPC drops the status, with or without a limiter.
+func TestTheNextHopsRefusalIsOverloadOnceItsRetriesHaveRunOut(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		full, _ := fullGate(permitgate.WithQueueCapacity(0))
+		for _, limit := range []layer{limited(full), limited(full, grpcgate.WithRetryAfter(0))} {
+			err := <-inMemory(t, unary, forbidden(t), limit.options(), append(limitedClient(newPupil()), retrying)...).call("a").result
+			if !errors.Is(err, permitgate.ErrOverloaded) || status.Code(err) != codes.ResourceExhausted {
+				t.Errorf("got %v", err)
 			}
 		}
 	})
