@@ -19,11 +19,12 @@ import (
 
 // An ordinary exchange is one that a limiter with room must leave as it is.
 type ordinary struct {
-	method  string // POST if there is a body, and otherwise GET
-	body    string
-	prepare func(*http.Request)
-	outer   middleware
-	handler http.HandlerFunc
+	method     string // POST if there is a body, and otherwise GET
+	body       string
+	prepare    func(*http.Request)
+	outer      middleware
+	handler    http.HandlerFunc
+	cannotWait bool // over HTTP/2, so it is refused if it has to
 }
 
 func inChunks(r *http.Request) { r.ContentLength = -1 }
@@ -106,7 +107,7 @@ var ordinaryExchanges = map[string]ordinary{
 	"JSON over the limit":  {body: mediumBody, prepare: inChunks, handler: readAtMost(1024, decode)},
 	"only a part is read":  {body: mediumBody, handler: readAtMost(1<<20, func(r io.Reader) error { return readAll(io.LimitReader(r, 10)) })},
 	"MaxBytesHandler":      {body: mediumBody, handler: http.MaxBytesHandler(checksum, 4096).ServeHTTP},
-	"over an outer limit":  {body: mediumBody, outer: func(h http.Handler) http.Handler { return http.MaxBytesHandler(h, 100) }, handler: checksum},
+	"over an outer limit":  {body: mediumBody, outer: func(h http.Handler) http.Handler { return http.MaxBytesHandler(h, 100) }, handler: checksum, cannotWait: true},
 	"under an outer limit": {body: mediumBody, outer: maxBytes, handler: func(w http.ResponseWriter, r *http.Request) { fmt.Fprintf(w, "%T", r.Body) }},
 }
 
@@ -131,12 +132,14 @@ func (o ordinary) transcript(s site) string {
 		len(informed), response.Status, response.Header, response.Close, body, len(body), crc32.ChecksumIEEE(body), err, response.Trailer)
 }
 
+const shortWait = "one with a short wait"
+
 // idleLimiters take every path through the package that admits a request.
 var idleLimiters = map[string]func(*testing.T) permitgate.Limiter{
 	"a gate":           func(t *testing.T) permitgate.Limiter { return newGate(t, 1) },
 	"one that learns":  func(*testing.T) permitgate.Limiter { return newPupil() },
 	"one that cancels": func(*testing.T) permitgate.Limiter { return newLandlord() },
-	"one with a short wait": func(*testing.T) permitgate.Limiter {
+	shortWait: func(*testing.T) permitgate.Limiter {
 		return limiterFunc(func(ctx context.Context, _ permitgate.Request) (permitgate.Grant, error) {
 			select {
 			case <-ctx.Done():
@@ -157,6 +160,9 @@ func TestAnIdleLimiterChangesNoOrdinaryExchange(t *testing.T) {
 				}
 				want := o.transcript(serve(t, o.outer(o.handler)))
 				for kind, newLimiter := range idleLimiters {
+					if o.cannotWait && kind == shortWait {
+						continue
+					}
 					if got := o.transcript(serve(t, o.outer(httpgate.Limit(newLimiter(t))(o.handler))).limitedBy(newLimiter(t))); got != want {
 						t.Errorf("behind %s:\n got %s\nwant %s", kind, got, want)
 					}

@@ -14,8 +14,7 @@ import (
 	"github.com/permitgate/permitgate"
 )
 
-// stalledBody is how long a permit is held for a read that has to end before the
-// handler starts.
+// stalledBody is how long a pending read is awaited when it cannot be interrupted.
 const stalledBody = time.Second
 
 var errBodyStalled = fmt.Errorf("%w: the request's body has stalled", permitgate.ErrWaitTimeout)
@@ -37,30 +36,41 @@ func isPlain(body io.ReadCloser) bool { return baseTypeOf(body) == "*http.body" 
 // awaitHandOver returns nil once the handler can start. If the pending read could
 // write to the response's header while the handler does, that read has to end first.
 func (a *readAhead) awaitHandOver() error {
-	if !a.isHTTP1 || isPlain(a.source) || !a.pending() {
-		return nil
+	if a.isHTTP1 && !isPlain(a.source) && !a.awaitBriefly() {
+		return errBodyStalled
 	}
+	return nil
+}
+
+// awaitBriefly reports whether the pending read, if there is one, has ended in time.
+func (a *readAhead) awaitBriefly() bool {
 	select {
 	case <-a.idle:
-		return nil
+		return true
 	case <-time.After(stalledBody):
-		return errBodyStalled
+		return false
 	}
 }
 
-// interrupt fails the pending read, and reports whether there was one to fail.
-// Behind a writer without deadlines an HTTP/1 read is awaited instead, as the server
-// would await the body. Left to the server, the read would be aborted in a way that
-// lifts ReadTimeout and ends the context of every later request on the connection.
+// interrupt ends the pending read, and reports whether it did so with a deadline.
 func (a *readAhead) interrupt(w http.ResponseWriter) bool {
-	if !a.pending() {
+	switch {
+	case !a.pending():
+		return false
+	case http.NewResponseController(w).SetReadDeadline(longAgo) == nil:
+		<-a.idle
+		return true
+	case a.isHTTP1:
+		// The server would await the body too. If it had to abort this read, that would
+		// lift ReadTimeout, and end the context of every later request on the connection.
+		<-a.idle
+		return false
+	default:
+		// A read that ends after the response can panic the HTTP/2 server's connection.
+		_ = a.source.Close()
+		a.awaitBriefly()
 		return false
 	}
-	interrupted := http.NewResponseController(w).SetReadDeadline(longAgo) == nil
-	if interrupted || a.isHTTP1 {
-		<-a.idle
-	}
-	return interrupted
 }
 
 // finish is called when the request has been served or refused.

@@ -2,6 +2,7 @@ package httpgate
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -44,7 +45,7 @@ type readAhead struct {
 	source   io.ReadCloser
 	isHTTP1  bool
 	budget   *budget
-	refuse   context.CancelCauseFunc
+	endWait  context.CancelCauseFunc
 	timer    *time.Timer
 	idle     chan struct{} // once reading has begun, it is closed when no read is pending or to come
 
@@ -52,23 +53,23 @@ type readAhead struct {
 	// request is a copy of the original with this body, and nil until reading begins.
 	// The last read of a body writes its trailers into the original, which therefore
 	// must be neither copied nor shown to a handler from then on.
-	request    *http.Request
-	chunks     [][]byte // read and not yet passed on; the last one's spare capacity is being filled
-	allocated  int64    // the size of all chunks so far
-	borrowed   int64    // the part of that which is owed to the budget
-	err        error    // what follows the chunks; if it is nil, the source does
-	stopped    bool
-	overflowed bool
-	unwatch    func() bool // nil unless discardWith was called
+	request   *http.Request
+	chunks    [][]byte // read and not yet passed on; the last one's spare capacity is being filled
+	allocated int64    // the size of all chunks so far
+	borrowed  int64    // the part of that which is owed to the budget
+	err       error    // what follows the chunks; if it is nil, the source does
+	stopped   bool
+	refusal   error       // why the request cannot go on waiting, or nil
+	unwatch   func() bool // nil unless discardWith was called
 }
 
 // startReadAhead returns nil if r has no body, or reading it would not help. It
-// calls refuse if r's body does not fit the budget and cannot wait unread.
-func startReadAhead(r *http.Request, inbound bool, b *budget, refuse context.CancelCauseFunc) *readAhead {
+// calls endWait if r's body can neither be read nor wait unread.
+func startReadAhead(r *http.Request, inbound bool, b *budget, endWait context.CancelCauseFunc) *readAhead {
 	var helps bool
 	switch {
 	case !inbound: // A handler may be sending on the body of its own request.
-		helps = strings.HasSuffix(baseTypeOf(r.Body), "requestBody") && !hasRoomForEveryStream(r.Context())
+		helps = isHTTP2Stream(r.Body) && !hasRoomForEveryStream(r.Context())
 	case r.ProtoMajor == 1:
 		helps = hasBody(r) && canReadHTTP1Ahead(r)
 	default:
@@ -81,13 +82,17 @@ func startReadAhead(r *http.Request, inbound bool, b *budget, refuse context.Can
 	if r.Header.Get("Expect") != "" { // The HTTP/2 server hides this header.
 		delay = continueDelay
 	}
-	a := &readAhead{original: r, source: r.Body, isHTTP1: inbound && r.ProtoMajor == 1, budget: b, refuse: refuse, idle: make(chan struct{})}
+	a := &readAhead{original: r, source: r.Body, isHTTP1: inbound && r.ProtoMajor == 1, budget: b, endWait: endWait, idle: make(chan struct{})}
 	a.timer = time.AfterFunc(delay, a.run)
 	return a
 }
 
 func hasBody(r *http.Request) bool {
 	return r.ContentLength != 0 && r.Body != nil && r.Body != http.NoBody
+}
+
+func isHTTP2Stream(body io.ReadCloser) bool {
+	return strings.HasSuffix(baseTypeOf(body), "requestBody")
 }
 
 // baseTypeOf names the type of the body beneath this package's wrappers. net/http
@@ -143,6 +148,21 @@ func (a *readAhead) run() {
 		last := &a.chunks[len(a.chunks)-1]
 		*last, space, a.err = (*last)[:len(*last)+n], space[n:], err
 	}
+	// A wrapper that has failed reads no further, so the rest would stay in the window.
+	if !a.stopped && !a.isHTTP1 && a.original.Context().Err() == nil && a.err != io.EOF && !isHTTP2Stream(a.source) {
+		if _, tooLarge := errors.AsType[*http.MaxBytesError](a.err); tooLarge {
+			a.refuse(fmt.Errorf("%w: %w", permitgate.ErrTooHeavy, a.err))
+		} else {
+			a.refuse(fmt.Errorf("%w: reading the waiting request's body: %w", permitgate.ErrUnavailable, a.err))
+		}
+	}
+}
+
+// refuse ends the wait. It frees the chunks at once, or other bodies would overflow too.
+func (a *readAhead) refuse(err error) {
+	a.refusal = err
+	a.endWait(err)
+	a.discardLocked(err)
 }
 
 // readSafely turns the panic of an outer handler's reader into an error. The server
@@ -171,9 +191,7 @@ func (a *readAhead) addChunk() []byte {
 	if a.allocated > 0 {
 		if !a.budget.take(size) {
 			if !a.isHTTP1 {
-				a.overflowed = true
 				a.refuse(errNoRoomForBody)
-				a.discardLocked(errNoRoomForBody) // at once, or the others would overflow too
 			}
 			return nil
 		}
@@ -185,13 +203,13 @@ func (a *readAhead) addChunk() []byte {
 	return chunk
 }
 
-// stop lets no further read begin, and reports whether the request was refused.
-func (a *readAhead) stop() (overflowed bool) {
+// stop lets no further read begin, and returns the refusal if there was one.
+func (a *readAhead) stop() error {
 	a.timer.Stop()
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.stopped = true
-	return a.overflowed
+	return a.refusal
 }
 
 func (a *readAhead) begun() bool {

@@ -15,6 +15,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/iotest"
 	"testing/synctest"
 	"time"
 
@@ -186,6 +187,7 @@ func TestASmallHTTP1PostWhoseClientHasLeftTheQueueDoesNotRun(t *testing.T) {
 
 			g, holder := fullGate(t)
 			s := http1(t, test.outer(httpgate.Limit(g, httpgate.WithMaxWait(0))(count)))
+			defer g.Close() // or a failure would hang the server's Close
 			var conns [5]net.Conn
 			for i := range conns {
 				conns[i] = s.rawPost(test.rest)
@@ -353,4 +355,52 @@ func TestOnlyTheBodyOfAWaitingRequestIsReadAndAPanicThereIsTheHandlersError(t *t
 			}
 		}
 	})
+}
+
+// Its wrapper reads no further, so the rest of it would fill the connection's window.
+func TestAQueuedHTTP2BodyWhoseWrapperFailsIsRefused(t *testing.T) {
+	corrupt := func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			r.Body = io.NopCloser(iotest.ErrReader(errors.New("corrupt")))
+			next.ServeHTTP(w, r)
+		})
+	}
+	for want, outer := range map[int]middleware{http.StatusRequestEntityTooLarge: maxBytes, http.StatusServiceUnavailable: corrupt} {
+		g, _ := fullGate(t)
+		s := http2(t, outer(httpgate.Limit(g)(mustNotRun(t))))
+		r, _ := s.request(http.MethodPost, "/", bytes.NewReader(make([]byte, 4<<20)))
+		s.do(r).want(t, want, http.StatusText(want)+"\n")
+	}
+}
+
+// A countedBody knows how many of its reads are under way.
+type countedBody struct {
+	io.ReadCloser
+	reading atomic.Int64
+}
+
+func (b *countedBody) Read(p []byte) (int, error) {
+	b.reading.Add(1)
+	defer b.reading.Add(-1)
+	return b.ReadCloser.Read(p)
+}
+
+func TestNoReadOutlastsItsRequest(t *testing.T) {
+	for _, outer := range []middleware{unlimited, timingOut} {
+		inBubbles(t, func(t *testing.T, serve func(*http.Server) site) {
+			g, _ := fullGate(t, permitgate.WithMaxWait(time.Second))
+			limited := httpgate.Limit(g)(mustNotRun(t))
+			s := serve(&http.Server{ReadTimeout: 5 * time.Second, Handler: outer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				body, copied := &countedBody{ReadCloser: r.Body}, r.WithContext(r.Context())
+				copied.Body = body
+				if limited.ServeHTTP(w, copied); body.reading.Load() != 0 {
+					t.Error("a read is still under way")
+				}
+			}))})
+			if got := <-s.stalledPost(); got.status != http.StatusServiceUnavailable {
+				t.Errorf("got %d, %v", got.status, got.err)
+			}
+			time.Sleep(time.Second) // The server lingers.
+		})
+	}
 }

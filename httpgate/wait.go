@@ -129,15 +129,14 @@ func (w *wait) stop() error {
 		return nil
 	}
 	q.took = time.Since(q.since)
-	overflowed := q.ahead != nil && q.ahead.stop()
-	switch timedOut := q.timer != nil && !q.timer.Stop(); {
-	case overflowed:
-		return errNoRoomForBody
-	case timedOut:
-		return q.timeout
-	default:
-		return nil
+	var refusal error
+	if q.ahead != nil {
+		refusal = q.ahead.stop()
 	}
+	if q.timer != nil && !q.timer.Stop() {
+		return q.timeout
+	}
+	return refusal
 }
 
 // detach frees the request's context of the wait's, once no grant depends on it.

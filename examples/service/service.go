@@ -45,7 +45,7 @@ func newService(c config, handler http.Handler, logger *log.Logger) (*service, e
 }
 
 // withoutBodies turns away what no route here takes. A body that never arrives
-// would hold up a shutdown, and an unread one hides that its client has left.
+// would hold up a shutdown.
 func withoutBodies(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.ContentLength == 0 {
