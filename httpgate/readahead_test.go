@@ -211,7 +211,7 @@ func queuedPost(t *testing.T, server *http.Server, rest string) net.Conn {
 	conn := listener.dial()
 	t.Cleanup(func() { _ = conn.Close() })
 	check(t, conn.SetDeadline(time.Now().Add(time.Hour)))
-	go fmt.Fprintf(conn, "POST / HTTP/1.1\r\nHost: test\r\n%s", rest) //nolint:errcheck // the response tells
+	go fmt.Fprintf(conn, "POST / HTTP/1.1\r\nHost: test\r\n%s", rest)
 	time.Sleep(100 * time.Millisecond)
 	return conn
 }
