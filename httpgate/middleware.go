@@ -59,11 +59,10 @@ func (m *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	ahead, request := v.wait.readAhead(), r
 	if ahead != nil {
 		request = ahead.request
-		if err == nil {
-			if err = ahead.awaitHandOver(); err != nil {
-				v.end()
-			}
-		}
+	}
+	if err == nil && ahead != nil && !ahead.awaitHandOver() {
+		v.end()
+		err = errBodyStalled
 	}
 	if err != nil {
 		m.turnAway(w, request, err)
@@ -73,12 +72,15 @@ func (m *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	copied := request.WithContext(&v.hold)
 	defer settle(copied, r)
 
+	// The writer is wrapped to find the result, to catch a cut answer, or to hand a
+	// hijacker what was read ahead.
+	watched := m.learns || v.cancel != nil || ahead != nil && ahead.isHTTP1
+	// The body is wrapped where the copy or the wrapped writer would lose something.
 	isHTTP1Upload := r.ProtoMajor == 1 && hasBody(copied)
-	watched := m.learns || v.cancel != nil || isHTTP1Upload && ahead != nil // whose hijacking needs care
 	if ahead != nil || isHTTP1Upload && (watched || r.ContentLength < 0) {
 		v.body.install(r, copied)
 		v.body.findsLimit = isHTTP1Upload && watched
-		if isHTTP1Upload && ahead != nil {
+		if ahead != nil && ahead.isHTTP1 {
 			v.body.deadlines = w
 		}
 	}

@@ -33,13 +33,10 @@ func canReadHTTP1Ahead(r *http.Request) bool {
 // alone. Another handler's wrapper may hide a MaxBytesReader, which sets a header.
 func isPlain(body io.ReadCloser) bool { return baseTypeOf(body) == "*http.body" }
 
-// awaitHandOver returns nil once the handler can start. If the pending read could
+// awaitHandOver reports whether the handler can start. If the pending read could
 // write to the response's header while the handler does, that read has to end first.
-func (a *readAhead) awaitHandOver() error {
-	if a.isHTTP1 && !isPlain(a.source) && !a.awaitBriefly() {
-		return errBodyStalled
-	}
-	return nil
+func (a *readAhead) awaitHandOver() bool {
+	return !a.isHTTP1 || isPlain(a.source) || a.awaitBriefly()
 }
 
 // awaitBriefly reports whether the pending read, if there is one, has ended in time.
