@@ -1,6 +1,7 @@
 package httpgate
 
 import (
+	"math"
 	"net/http"
 	"reflect"
 	"time"
@@ -20,8 +21,10 @@ type limiter struct {
 
 func newLimiter(l permitgate.Limiter, c config) *limiter {
 	require(!isNil(l), "the limiter is nil")
-	if bounded, ok := l.(interface{ MaxWait() time.Duration }); ok && bounded.MaxWait() > 0 && !c.maxWaitGiven {
-		c.maxWait = 0
+	if bounded, ok := l.(interface{ MaxWait() time.Duration }); ok && !c.maxWaitGiven {
+		// The limiter's bound comes first. The default stays behind it, since that bound
+		// may cover only one limiter of a chain.
+		c.maxWait += min(max(0, bounded.MaxWait()), math.MaxInt64-c.maxWait)
 	}
 	learner, ok := l.(permitgate.Learner)
 	return &limiter{Limiter: l, config: c, learns: ok && learner.Learns(), bodies: budget{size: c.maxQueuedBytes}}

@@ -109,9 +109,8 @@ func WithOutcome(outcome func(r *http.Request, status int, result error) error) 
 // with an error that matches [permitgate.ErrWaitTimeout]. Any shorter bound still
 // applies, and 0 adds none.
 //
-// The default is 30 seconds, but only for a request whose wait nothing else bounds:
-// neither its context's deadline, the limiter's max wait nor the server's timeouts.
-// A limiter tells of its max wait by a method MaxWait() time.Duration.
+// The default is 30 seconds more than the limiter's own max wait, if it has one. It
+// applies only to a request whose wait neither a deadline nor the server's timeouts bound.
 func WithMaxWait(d time.Duration) TransportOption {
 	return sharedOption(func(c *config) {
 		require(d >= 0, "WithMaxWait must not be negative, got %v", d)

@@ -161,11 +161,6 @@ func TestAGrantsContextLosesTheBoundWheneverItIsFirstWatched(t *testing.T) {
 	}
 }
 
-// patientGate tells of its max wait.
-type patientGate struct{ *permitgate.Gate }
-
-func (patientGate) MaxWait() time.Duration { return time.Hour }
-
 func TestNoRequestWaitsWithoutEndAndAChosenBoundStands(t *testing.T) {
 	const never = 24 * time.Hour
 	second, minute := httpgate.WithMaxWait(time.Second), httpgate.WithMaxWait(time.Minute)
@@ -191,7 +186,7 @@ func TestNoRequestWaitsWithoutEndAndAChosenBoundStands(t *testing.T) {
 					var l permitgate.Limiter = g
 					if test.patient {
 						g, _ = fullGate(t, permitgate.WithMaxWait(time.Hour))
-						l = patientGate{g}
+						l = g
 					}
 					option := cmp.Or(test.option, weighing(1))
 					limited := httpgate.Limit(l, option)(mustNotRun(t))
@@ -213,6 +208,18 @@ func TestNoRequestWaitsWithoutEndAndAChosenBoundStands(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestAMaxWaitOnOneLimiterOfAChainLeavesNoEndlessWaitAtAnother(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		bounded, _ := permitgate.New(1, permitgate.WithMaxWait(time.Minute))
+		full, _ := fullGate(t)
+		answer, start := httptest.NewRecorder(), time.Now()
+		httpgate.Limit(permitgate.Chain(bounded, full))(mustNotRun(t)).ServeHTTP(answer, httptest.NewRequest(http.MethodGet, "/", nil))
+		if wantElapsed(t, start, 90*time.Second); answer.Code != http.StatusServiceUnavailable || bounded.Active() != 0 {
+			t.Errorf("got %d, with %d units held", answer.Code, bounded.Active())
+		}
+	})
 }
 
 func TestAClientWithNoTimeoutDoesNotWaitWithoutEnd(t *testing.T) {

@@ -3,6 +3,7 @@ package grpcgate
 import (
 	"context"
 	"fmt"
+	"math"
 	"reflect"
 	"time"
 
@@ -29,8 +30,10 @@ type interceptor struct {
 func newInterceptor(l permitgate.Limiter, opts []Option) *interceptor {
 	require(!isNil(l), "the limiter is nil")
 	i := configure(opts)
-	if bounded, ok := l.(interface{ MaxWait() time.Duration }); ok && bounded.MaxWait() > 0 && !i.maxWaitGiven {
-		i.maxWait = 0
+	if bounded, ok := l.(interface{ MaxWait() time.Duration }); ok && !i.maxWaitGiven {
+		// The limiter's bound comes first. The default stays behind it, since that bound
+		// may cover only one limiter of a chain.
+		i.maxWait += min(max(0, bounded.MaxWait()), math.MaxInt64-i.maxWait)
 	}
 	learner, ok := l.(permitgate.Learner)
 	i.limiter, i.learns = l, ok && learner.Learns()

@@ -84,8 +84,8 @@ func WithRetryAfter(d time.Duration) Option {
 // with an error that matches [permitgate.ErrWaitTimeout]. Any shorter bound still
 // applies, and 0 adds none.
 //
-// The default is 30 seconds, but only for a call that has no deadline and whose
-// limiter has no max wait. A limiter tells of that by a method MaxWait() time.Duration.
+// The default is 30 seconds more than the limiter's own max wait, if it has one. It
+// applies only to a call that has no deadline.
 func WithMaxWait(d time.Duration) Option {
 	return func(i *interceptor) {
 		require(d >= 0, "WithMaxWait must not be negative, got %v", d)

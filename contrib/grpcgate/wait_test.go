@@ -15,11 +15,6 @@ import (
 	"github.com/permitgate/permitgate/contrib/grpcgate"
 )
 
-// patientGate tells of its max wait.
-type patientGate struct{ *permitgate.Gate }
-
-func (patientGate) MaxWait() time.Duration { return time.Hour }
-
 func TestNoCallWaitsWithoutEndAndAChosenBoundStands(t *testing.T) {
 	const never = 24 * time.Hour
 	for name, test := range map[string]struct {
@@ -43,7 +38,7 @@ func TestNoCallWaitsWithoutEndAndAChosenBoundStands(t *testing.T) {
 					var l permitgate.Limiter = g
 					if test.patient {
 						g, holder = fullGate(permitgate.WithMaxWait(time.Hour))
-						l = patientGate{g}
+						l = g
 					}
 					b := inMemory(t, m, succeed, nil, limitedClient(l, test.opts...)...)
 					if onServer {
