@@ -9,8 +9,9 @@ import (
 // except twopc's budget and the semaphore, and every integration takes any. Callers use it through [Run] or [Acquire].
 //
 // A limiter may also be a [Learner], a [Screener] or a [Leveler]. No method will
-// be added to any of these interfaces. One whose user has bounded its waits says so with
-// a method MaxWait() time.Duration, and the integrations then cut none of them short.
+// be added to any of these interfaces. One whose user has set a max wait says so with
+// a method MaxWait() time.Duration. The integrations add that to their own bound on a
+// wait, so that they cut none short.
 type Limiter interface {
 	// Enter admits the request, waiting first if the limiter has a queue, or
 	// else returns an error and holds nothing. A refusal for load matches
@@ -35,7 +36,7 @@ func (r Request) weighed() Request {
 
 // A Priority orders waiters: the higher goes first, and takes the place of a
 // lower one in a full queue. All 256 values work. A low priority starves for as
-// long as higher ones fill the capacity, and then only its context,
+// long as higher ones leave it too few units, and then only its context,
 // [WithMaxWait] or [WithShedding] ends its wait.
 type Priority int8
 

@@ -19,12 +19,14 @@ import (
 // them may be nil, and more may be added, so name the fields that you set.
 type Regulator struct {
 	// Admit runs once a caller has its units, before observers hear of it. The wait
-	// is 0 if there was room at once. An error returns the units and refuses the caller.
+	// is 0 if there was room and nobody waited. One that passes a waiter can have a wait of
+	// microseconds. An error returns the units and refuses the caller.
 	Admit func(ctx context.Context, r Request, wait time.Duration) (Admission, error)
 	// Refuse runs for each call that fails, for whatever reason.
 	Refuse func(ctx context.Context, r Request, wait time.Duration, err error)
 	// Finish runs once for each admission, before its units go back. The request has
-	// the weight that was admitted, also after [Permit.Shrink].
+	// the weight that was admitted, also after [Permit.Shrink]. It must not release
+	// the permit that is being finished.
 	Finish func(r Request, a Admission, result error)
 }
 
@@ -36,8 +38,8 @@ type Admission struct {
 	Context context.Context
 	// Token is the regulator's own, for Finish.
 	Token int64
-	// Again returns the units and has the caller ask anew. Lower the limits first, or
-	// the caller will be straight back.
+	// Again returns the units and has the caller ask anew, with the whole of its max wait.
+	// Lower the limits first, or the caller will be straight back.
 	Again bool
 }
 
@@ -58,8 +60,8 @@ type Limits struct {
 	// [WithMaxWeight] does, and the lower of the two counts. Waiters above it leave
 	// with [ErrShrunk]. Keep it at or above Capacity, or every call is slower.
 	MaxWeight int64
-	// Refusal, unless nil, is the error for every waiter and newcomer until the next
-	// SetLimits.
+	// Refusal, unless nil, is the error for the waiters and newcomers that outweigh
+	// Capacity, until the next SetLimits. At a Capacity of 0 that is everybody.
 	Refusal error
 	// Strict lets nobody pass the first waiter until the next SetLimits, as for a
 	// capacity that was raised for that waiter's sake. [WithMaxBypass] overrides it.

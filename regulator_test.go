@@ -2,6 +2,7 @@ package permitgate_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -163,4 +164,25 @@ func TestBadLimitsAreRefusedByNameAndChangeNothing(t *testing.T) {
 		wantMessage(t, err, want)
 	}
 	wantCounts(t, g, counts{available: 2})
+}
+
+func TestARefusalIsTheErrorForWhoeverOutweighsTheCapacity(t *testing.T) {
+	down := errors.New("down")
+	for _, c := range []struct {
+		limits permitgate.Limits
+		want   [3]error // by weight, from 1
+	}{
+		{permitgate.Limits{Refusal: down}, [3]error{down, down, down}},
+		{permitgate.Limits{Capacity: 1, MaxWeight: 2, Refusal: down}, [3]error{nil, down, permitgate.ErrTooHeavy}},
+	} {
+		g, _ := permitgate.New(4)
+		if err := g.SetLimits(c.limits); err != nil {
+			t.Fatal(err)
+		}
+		for i, want := range c.want {
+			if err := g.DoN(t.Context(), int64(i+1), func(context.Context) error { return nil }); !errors.Is(err, want) {
+				t.Errorf("under %+v a weight of %d got %v, want %v", c.limits, i+1, err, want)
+			}
+		}
+	}
 }

@@ -11,7 +11,7 @@ import (
 // added, so name those that you set.
 type Snapshot struct {
 	Capacity      int64 // units
-	Available     int64 // units; negative only after a shrink
+	Available     int64 // units; negative while more is held than the capacity
 	Active        int64 // units held by callers, plus Withheld
 	Withheld      int64 // units that the gate itself keeps back
 	Pending       int   // waiters
@@ -32,7 +32,8 @@ func (g *Gate) Snapshot() Snapshot {
 // Capacity returns the gate's size in units.
 func (g *Gate) Capacity() int64 { return g.Snapshot().Capacity }
 
-// Available returns the free units. It is negative only after a shrink.
+// Available returns the free units. It is negative while more is held than the capacity,
+// as after [Gate.Resize] has lowered it.
 func (g *Gate) Available() int64 { return g.Snapshot().Available }
 
 // Active returns the units that are held or withheld.

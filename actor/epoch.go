@@ -69,7 +69,7 @@ func (unused *epochSupply) newContendedEpoch(l *ledger.Ledger[envelope], m *mail
 func (ep *epoch) open(word int64) *epoch {
 	b := &ep.plan.Start.Books
 	switch ep.heaviest = b.Heaviest(); {
-	case b.Closed || b.Refusal != nil:
+	case b.Closed:
 		ep.limit, ep.heaviest = -1, -1
 	case b.RunsAlone:
 		ep.heaviest = min(ep.heaviest, b.Capacity)

@@ -91,8 +91,8 @@ func (b *books) arrive(c *call, d *desk) {
 	}
 	key := d.Tally()
 	err := c.asked.judge(&key, total)
-	if err == nil && b.waiters >= b.placesFor(c, d) && c.asked.needsAPlace(&key, total) {
-		err = permitgate.ErrQueueFull
+	if err == nil && b.waiters >= b.placesFor(c, d) {
+		err = c.asked.judgeWithNoPlace(&key, total)
 	}
 	if err != nil {
 		b.decide(c, err)
@@ -119,18 +119,19 @@ func (b *books) placesFor(c *call, d *desk) int {
 	return places
 }
 
-// needsAPlace reports whether a newcomer that judge has not refused would add to the
+// judgeWithNoPlace refuses a newcomer that judge has not, if it would add to the
 // waiters: it would wait, and put nobody out.
-func (r request) needsAPlace(key, total *ledger.Tally) bool {
-	for _, stage := range [...]*ledger.Tally{key, total} {
-		if stage == nil {
-			break
-		}
-		if admitted, _ := stage.Judge(r.weight, r.priority, r.mayWait); !admitted {
-			return stage.Pending < stage.QueueCapacity
-		}
+func (r request) judgeWithNoPlace(key, total *ledger.Tally) error {
+	stage, full := key, atKey(permitgate.ErrQueueFull)
+	admitted, _ := key.Judge(r.weight, r.priority, r.mayWait)
+	if admitted && total != nil {
+		stage, full = total, permitgate.ErrQueueFull
+		admitted, _ = total.Judge(r.weight, r.priority, r.mayWait)
 	}
-	return false
+	if admitted || stage.Pending >= stage.QueueCapacity {
+		return nil
+	}
+	return full
 }
 
 // release returns units to both stages. Those whom the partition then lets through

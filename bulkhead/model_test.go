@@ -218,7 +218,13 @@ func TestTheBulkheadFollowsItsModelWhileUnitsGatherForAHeavyWaiter(t *testing.T)
 				}
 				return ids
 			}
-			for turn := range 50 {
+			pauses := []time.Duration{0, 0, 1, 15}
+			if rapid.Bool().Draw(t, "has a long holder") { // so that windows grow until they stall
+				l.ask(t, model.Request{Key: letters[0], Weight: 2})
+				synctest.Wait()
+				pauses = []time.Duration{100, 1000, 2900, 3840, 3900}
+			}
+			for turn := range 70 {
 				for weight, calls := range [...]int{1: crowd, 4: 2} {
 					for range calls - len(live(int64(weight))) {
 						l.ask(t, model.Request{Key: keys.Draw(t, "key"), Weight: int64(weight)})
@@ -233,7 +239,7 @@ func TestTheBulkheadFollowsItsModelWhileUnitsGatherForAHeavyWaiter(t *testing.T)
 					l.give(t, holders[rapid.IntRange(0, min(1, len(holders)-1)).Draw(t, "holder")])
 				}
 				if turn > 15 {
-					l.sleep(rapid.SampledFrom([]time.Duration{0, 0, 1, 15}).Draw(t, "pause") * time.Millisecond)
+					l.sleep(rapid.SampledFrom(pauses).Draw(t, "pause") * time.Millisecond)
 				}
 				synctest.Wait()
 			}

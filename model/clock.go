@@ -13,7 +13,7 @@ func (g Gate) Sleep(d time.Duration) (Gate, Outcome) {
 		var out Outcome
 		switch {
 		case g.gathering.timed && g.now >= g.gathering.until:
-			g.gathering = g.gathering.timeIsUp()
+			g.gathering = g.gathering.timeIsUp(g.held)
 			g, out = g.serve(nil)
 		case g.loan.Interval > 0 && g.waited >= g.loan.Interval:
 			g, out = g.refillOnTime().serve(nil)

@@ -152,12 +152,12 @@ func (g Gate) AcquireAt(priority int8, id ID, weight int64, contextDone bool) (G
 		return g, Outcome{Result: Closed}
 	case g.maxWeight > 0 && weight > g.maxWeight:
 		return g, Outcome{Result: TooHeavy}
+	case g.refusing && weight > g.capacity:
+		return g, Outcome{Result: Refused}
 	case g.maxWeight == 0 && g.capacity == 0:
 		return g, Outcome{Result: Unavailable}
 	case g.maxWeight == 0 && weight > g.capacity:
 		return g, Outcome{Result: TooHeavy}
-	case g.refusing:
-		return g, Outcome{Result: Refused}
 	case g.fits(c) && (g.outranksFirst(c) || g.mayPass()):
 		g, woken := g.admit(c, nil)
 		return g.serve(woken)

@@ -47,20 +47,19 @@ func (g Gate) SetLimits(l Limits) (Gate, Outcome) {
 	g.capacity, g.refusing, g.strict = capacity, l.Refusing, l.Strict && g.gathers
 	g.withheld = min(g.withheld, g.room())
 
-	var woken []Wake
+	outweighs := func(w claim) bool { return w.weight > capacity }
+	g, woken := g.fail(TooHeavy, func(w claim) bool { return g.maxWeight > 0 && w.weight > g.maxWeight }, nil)
 	switch {
+	case g.refusing:
+		g, woken = g.fail(Refused, outweighs, woken)
 	case g.maxWeight > 0:
-		g, woken = g.fail(TooHeavy, func(w claim) bool { return w.weight > g.maxWeight }, nil)
 	case capacity == 0:
-		g, woken = g.fail(Unavailable, everyone, nil)
+		g, woken = g.fail(Unavailable, everyone, woken)
 	default:
-		g, woken = g.fail(TooHeavy, func(w claim) bool { return w.weight > capacity }, nil)
-	}
-	if g.refusing {
-		g, woken = g.fail(Refused, everyone, woken)
+		g, woken = g.fail(TooHeavy, outweighs, woken)
 	}
 	if g.gathering.holdsBack() && !g.couldHold(g.gathering.target) {
-		g.gathering = g.gathering.givenUp()
+		g.gathering = g.gathering.closed()
 	}
 	if foremost, _ := g.foremost(g.couldHold); !g.couldHold(g.first) || !before.couldHold(foremost) {
 		g = g.chooseFirst()

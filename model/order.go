@@ -80,7 +80,7 @@ func (g Gate) dequeue(c claim, granted bool) Gate {
 	if c == g.gathering.target && granted {
 		g.gathering = g.gathering.succeeded(g.capacity)
 	} else if c == g.gathering.target {
-		g.gathering = g.gathering.givenUp()
+		g.gathering = g.gathering.closed()
 	}
 	if c == g.first {
 		g = g.chooseFirst()

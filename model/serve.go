@@ -27,6 +27,7 @@ func (g Gate) serve(woken []Wake) (Gate, Outcome) {
 		}
 		g, woken = g.admit(next, append(woken, Wake{next.id, OK}))
 	}
+	g = g.discountLoner()
 	if g.idle() {
 		for _, id := range g.drains {
 			woken = append(woken, Wake{id, OK})

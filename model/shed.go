@@ -25,6 +25,18 @@ func (g Gate) count(weight int64) (_ Gate, roundEnded bool) {
 	return g, true
 }
 
+// discountLoner starts the rounds afresh if the only waiter is one that is never shed.
+func (g Gate) discountLoner() Gate {
+	if len(g.waiters) != 1 || !g.starves(g.waiters[0]) {
+		return g
+	}
+	g.first.round, g.rounds, g.served = 0, 0, 0
+	if g.waiters = []claim{g.first}; g.gathering.holdsBack() {
+		g.gathering.target = g.first
+	}
+	return g
+}
+
 // stale reports whether a waiter is shed, now that a round has ended.
 func (g Gate) stale(w claim) bool {
 	if g.starves(w) {

@@ -67,14 +67,50 @@ func TestWaitsThatRunOutTogetherEndInTheModelsOrder(t *testing.T) {
 
 // Random scripts seldom meet these corners of gathering.
 func TestTheGateEqualsTheModelInTheCornersOfGathering(t *testing.T) {
-	const window = "new 2 shed gather; try #1 1; acquire #2 2; churn 20; sleep 15; churn 1; "
+	const window = "new 2 shed gather; try #1 1; acquire #2 2; acquire #8 2; churn 20; sleep 15; churn 1; "
+	const whoIsNext = "try #3 1; acquire #4 1; acquire #5 1; release #3"
 	for name, calls := range map[string]string{
 		"a newcomer's pass in a rest makes the next heavy waiter rest": "new 3 gather; try #1 1; acquire #2 3; acquire #9 3; churn 16; try #3 2; sleep 15;" +
 			"acquire #4 1; release #3; release #4; release #1; acquire #5 1; acquire #6 1; shrink #2 1",
 		"the window's waiter is first again after a higher priority": window + "acquire #3 2; acquire #4 2 p=1; cancel #4; release #1",
+		"a lone starving waiter is no standing queue":                "new 2 shed gather; try #1 1; acquire #2 2; acquire #8 2; churn 40; cancel #8; " + whoIsNext,
+		"rounds count again when a second joins it":                  "new 2 shed gather; try #1 1; acquire #2 2; churn 20; acquire #8 2 &; churn 40; " + whoIsNext,
+		"a window whose waiter leaves is not doubled":                window + "cancel #2; churn 1; sleep 15; churn 2",
 		"a higher priority keeps the first place in a window":        window + "acquire #3 2 p=1; acquire #4 1 p=1; backlog",
 	} {
 		if err := ownKit(t).replay(t, strings.ReplaceAll(calls, ";", "\n")); err != nil {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}
+
+// Nor do they wait for a window to grow long. Each cycle here is a rest, a pause, the
+// pass that opens a window, and a look in each quarter of it at whether it is still open.
+func TestTheGateEqualsTheModelWhenWindowsStall(t *testing.T) {
+	for name, c := range map[string]struct {
+		pause     int
+		releaseIn int // the quarter of the tenth window in which a long holder lets go
+	}{
+		"passes are brisk":       {0, 0},
+		"passes are far apart":   {128, 0},
+		"a unit comes back soon": {127, 2},
+		"a unit comes back late": {0, 3},
+	} {
+		transcript := "new 3 gather\ntry #1 1\ntry #3 1\nacquire #2 3\nchurn 15"
+		for cycle := range 16 {
+			window := 1 << min(cycle, 8)
+			transcript += fmt.Sprintf("\nchurn 1\nsleep %d\nchurn 1", 15*window+c.pause*(window/256))
+			for quarter := 1; quarter <= 4 && window == 256; quarter++ {
+				if cycle == 9 && quarter == c.releaseIn {
+					transcript += "\nrelease #3"
+				}
+				transcript += "\nsleep 64\nchurn 1"
+			}
+			transcript += fmt.Sprintf("\nsleep %d", window%256)
+		}
+		// Whatever length they have reached shows in when these are refused.
+		transcript += strings.Repeat("\nsleep 200\nchurn 1", 100)
+		if err := ownKit(t).replay(t, strings.ReplaceAll(transcript, "\nsleep 0", "")); err != nil {
 			t.Errorf("%s: %v", name, err)
 		}
 	}

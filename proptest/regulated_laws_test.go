@@ -24,7 +24,7 @@ var regulatedLaws = []struct {
 	{"light callers are held back for at most a sixteenth of the time", lightGoOn, "a bypass bound", bypass(16)},
 	{"only waiters get lent units, and only up to the ceiling", loansAreBounded, "a greater loan", func(r *run) { r.Loan.Most++ }},
 	{"a caller that outweighs the capacity runs alone, and an idle gate keeps nobody waiting", oversizeRunsAlone, "no running alone", func(r *run) { r.RunsAlone = false }},
-	{"a refusing gate admits nobody and keeps nobody", refusalIsTotal, "no refusal", eachCall(func(op *call.Op) { op.Refuse = false })},
+	{"a refusing gate of no capacity admits nobody and keeps nobody", refusalIsTotal, "no refusal", eachCall(func(op *call.Op) { op.Refuse = false })},
 	{"what is held is the least weight that each live permit has had", shrinksAddUp, "no shrinking", eachCall(func(op *call.Op) {
 		if op.Verb == call.Shrink {
 			op.N = -1
@@ -165,7 +165,9 @@ func oversizeRunsAlone(spoil func(*run)) gopter.Prop {
 }
 
 func refusalIsTotal(spoil func(*run)) gopter.Prop {
-	limits := orElse(func(op call.Op) call.Op { return call.Op{Verb: call.Limits, N: 3, Refuse: op.ID%2 == 0} })
+	limits := orElse(func(op call.Op) call.Op {
+		return call.Op{Verb: call.Limits, N: 3 * int64(op.ID%2), MaxWeight: 3, Refuse: op.ID%2 == 0}
+	})
 	return always(call.Defaults(3), spoil, limits, func() func(call.Op, model.Outcome, model.Snapshot) bool {
 		refusing := false
 		return func(op call.Op, out model.Outcome, s model.Snapshot) bool {

@@ -172,7 +172,7 @@ func (l *Ledger[T]) Advance() {
 		return
 	}
 	now := l.now()
-	l.order.gathering.advance(now)
+	l.order.gathering.advance(now, l.Held)
 	if l.nextRefill() <= now {
 		l.refill()
 		l.lender.due = clock.After(now, l.lender.Interval)
@@ -186,6 +186,7 @@ func (l *Ledger[T]) Serve() {
 	for w := l.order.next(l.Fits()); w != nil; w = l.order.next(l.Fits()) {
 		l.admit(w, true)
 	}
+	l.order.discountLoner()
 	l.settleLoan()
 	for l.drains.len > 0 && l.Held == 0 && l.order.len == 0 {
 		l.Leave(l.drains.oldest(), nil)

@@ -6,7 +6,7 @@ import "github.com/permitgate/permitgate/internal/refusal"
 type Limits struct {
 	Capacity  int64
 	MaxWeight int64 // 0 for the capacity of the moment
-	Refusal   error // unless nil, what every caller gets
+	Refusal   error // unless nil, what a caller gets that outweighs Capacity
 	Strict    bool  // on a gate that gathers, nobody passes the first waiter
 }
 
@@ -21,9 +21,6 @@ func (l *Ledger[T]) SetLimits(limits Limits) {
 	for _, w := range l.Decided[known:] {
 		l.order.remove(w)
 		w.Err = l.outweighs(w.Weight, refusal.Shrunk)
-	}
-	if l.Refusal != nil {
-		l.dismissAll(l.Refusal)
 	}
 	l.order.setHoldable(l.holdable())
 	l.Serve()
@@ -42,7 +39,9 @@ func (l *Ledger[T]) ResizeQueue(waiters int) { l.QueueCapacity = waiters }
 // Reset fails the waiters with the reason. Unless available is negative, it also
 // withholds all but that many free units (rule 10).
 func (l *Ledger[T]) Reset(reason error, available int64) {
-	l.dismissAll(reason)
+	for l.order.len > 0 {
+		l.dismiss(l.order.lines[0].oldest(), reason)
+	}
 	l.Serve()
 	if available >= 0 {
 		l.Withheld = l.room() - min(available, l.room())
@@ -53,10 +52,4 @@ func (l *Ledger[T]) Reset(reason error, available int64) {
 func (l *Ledger[T]) Close() {
 	l.Reset(refusal.ErrClosed, -1)
 	l.Closed = true
-}
-
-func (l *Ledger[T]) dismissAll(err error) {
-	for l.order.len > 0 {
-		l.dismiss(l.order.lines[0].oldest(), err)
-	}
 }

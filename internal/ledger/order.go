@@ -67,7 +67,7 @@ func (o *order[T]) bound() int {
 	return o.maxBypass
 }
 
-func (o *order[T]) mayPass() bool { return o.passes < o.bound() && o.gathering.stage != holding }
+func (o *order[T]) mayPass() bool { return o.passes < o.bound() && !o.gathering.isOpen() }
 
 // chooseFirst fills the first place if it is empty. A chooser's order moves with
 // each release, so it is always asked. While units gather for a waiter, only a
@@ -91,7 +91,7 @@ func (o *order[T]) setHoldable(weight int64) {
 	before := o.holdable
 	o.holdable = weight
 	if target := o.gathering.target; target != nil && target.Weight > weight {
-		o.gathering.giveUp()
+		o.gathering.shut()
 	}
 	if o.first != nil && (o.first.Weight > weight || o.foremost(weight).Weight > before) {
 		o.first = nil
@@ -133,7 +133,7 @@ func (o *order[T]) displacesFirst(priority int8, available int64) bool {
 	}
 	// A heavy waiter whose turn has come keeps it. Otherwise newer callers would
 	// take each unit that comes free, and no bypass bound or gathering could save it.
-	guarded := o.bound() != Unbounded || o.gathering.stage == holding
+	guarded := o.bound() != Unbounded || o.gathering.isOpen()
 	keepsItsPlace := o.starves(o.first) || guarded && (available > 0 || o.passes > 0)
 	return !keepsItsPlace
 }
@@ -141,6 +141,22 @@ func (o *order[T]) displacesFirst(priority int8, available int64) bool {
 // starves reports whether w is a waiter that gathering has to serve in the end.
 func (o *order[T]) starves(w *Waiter[T]) bool {
 	return o.gathers && (w == o.first && o.passes > 0 || w == o.gathering.target)
+}
+
+// loner returns the only waiter of a gate that sheds, if gathering spares it.
+func (o *order[T]) loner() *Waiter[T] {
+	if o.sheds && o.len == 1 && o.starves(o.lines[0].oldest()) {
+		return o.lines[0].oldest()
+	}
+	return nil
+}
+
+// discountLoner starts the rounds afresh, as for an empty queue. Otherwise one waiter
+// behind a long holder would keep the gate shedding, and every burst would suffer.
+func (o *order[T]) discountLoner() {
+	if w := o.loner(); w != nil {
+		o.rounds, w.joined = rounds{}, stamp{}
+	}
 }
 
 // admit accounts for the admission of a waiter or a newcomer, and reports
@@ -172,7 +188,7 @@ func (o *order[T]) remove(w *Waiter[T]) {
 		o.first = nil
 	}
 	if w == o.gathering.target {
-		o.gathering.giveUp()
+		o.gathering.shut()
 	}
 	if o.len--; o.len == 0 {
 		o.forget()
@@ -245,7 +261,7 @@ func (o *order[T]) appendHeavier(to []*Waiter[T], units int64) []*Waiter[T] {
 // leaves, will be first one after another. It stops before the grant that would
 // reverse the order.
 func (o *order[T]) plannable(limit int, capacity int64) []Slot[T] {
-	if o.len == 0 || o.rounds.shedding() || o.gathering.stage == holding || o.mayHaveUnholdable() {
+	if o.len == 0 || o.rounds.shedding() || o.gathering.isOpen() || o.mayHaveUnholdable() {
 		return nil
 	}
 	front := o.lines[0].front(limit)

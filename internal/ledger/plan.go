@@ -42,11 +42,12 @@ func (l *Ledger[T]) Contended() bool { return l.order.len > 0 || l.drains.len > 
 func (l *Ledger[T]) Plan(p *Plan[T], limit int) {
 	o := &l.order
 	p.Start, p.Next, p.minWeight = l.Tally(), o.plannable(limit, l.Capacity), o.minWeight()
-	if p.maxJoiner = o.holdable; o.mayHaveUnholdable() {
+	lone := o.loner() != nil // then passes count towards no round, until another joins
+	if p.maxJoiner = o.holdable; lone || o.mayHaveUnholdable() {
 		p.maxJoiner = -1
 	}
 	p.strict = o.bound() == 0
-	p.passable = o.maxBypass == Unbounded && !o.sheds && (!o.gathers || o.gathering.ignoresPasses())
+	p.passable = o.maxBypass == Unbounded && (!o.sheds || lone) && (!o.gathers || o.gathering.ignoresPasses())
 	p.remembers = o.remembers() || l.lender.running
 	p.shedding, p.draining = o.rounds.shedding(), l.drains.len > 0
 	p.Routine = l.routine(p)

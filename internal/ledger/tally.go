@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"cmp"
 	"math"
 	"time"
 
@@ -45,7 +44,12 @@ func (b *Books) holdable() int64 {
 }
 
 // Heaviest is the greatest weight that is not refused out of hand.
-func (b *Books) Heaviest() int64 { return cmp.Or(b.MaxWeight, b.Capacity) }
+func (b *Books) Heaviest() int64 {
+	if b.MaxWeight == 0 || b.Refusal != nil && b.Capacity < b.MaxWeight {
+		return b.Capacity
+	}
+	return b.MaxWeight
+}
 
 // room is the most that the gate can withhold.
 func (b *Books) room() int64 { return max(0, b.Capacity-b.Held) }
@@ -53,10 +57,15 @@ func (b *Books) room() int64 { return max(0, b.Capacity-b.Held) }
 // outweighs is the refusal for a weight above Heaviest. A gate resized to 0 is
 // switched off, which is no fault of the caller's.
 func (b *Books) outweighs(weight int64, tooHeavy func(weight, limit int64) error) error {
-	if b.Heaviest() == 0 {
+	switch {
+	case b.MaxWeight > 0 && weight > b.MaxWeight:
+		return tooHeavy(weight, b.MaxWeight)
+	case b.Refusal != nil:
+		return b.Refusal
+	case b.Capacity == 0:
 		return refusal.ErrUnavailable
 	}
-	return tooHeavy(weight, b.Heaviest())
+	return tooHeavy(weight, b.Capacity)
 }
 
 // A Tally is all that a newcomer is judged by: the books, and the queue without
@@ -82,8 +91,6 @@ func (t *Tally) Judge(weight int64, priority int8, mayWait bool) (admitted bool,
 		return false, refusal.ErrClosed
 	case weight > t.Heaviest():
 		return false, t.outweighs(weight, refusal.TooHeavy)
-	case t.Refusal != nil:
-		return false, t.Refusal
 	case weight <= t.Fits() && (t.Pending == 0 || !t.blocked || priority > t.highest):
 		return true, nil
 	case !mayWait:

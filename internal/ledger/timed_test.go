@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -86,6 +87,81 @@ func TestRestsAndWindowsDoubleUntilTheWaiterIsServedAndThenStartOver(t *testing.
 	}
 	s.releases(1, "heavy")
 	s.releases(1, "light")
+	s.wantDueIn(15 * time.Millisecond)
+}
+
+// A cycle's window opens with a light call, which ends in the half given.
+func TestALongWindowDoublesOnlyOnASignThatItWouldHelpOrAfterManyStalls(t *testing.T) {
+	s := timed(t, gathers(3))
+	s.acquire("heavy", 3, 0)
+	s.releases(1, "")
+	s.pass(freePasses - 1)
+	cycle := func(window, pause time.Duration, half int) {
+		t.Helper()
+		s.pass(1)
+		s.wantDueIn(15 * window)
+		s.now += pause
+		s.acquire("light", 1, 0)
+		end := s.now + window
+		if half == 2 {
+			s.wantDueIn(window / 2)
+		}
+		s.releases(1, "light")
+		if s.now = end; s.Due() > end {
+			t.Fatalf("a window of %v is due %v after its end", window, s.Due()-end)
+		}
+		s.Advance()
+	}
+	const long = 256 * time.Millisecond
+	for window := time.Millisecond; window < long; window *= 2 {
+		cycle(window, 0, 1)
+	}
+	for doublings, stalls := range []int{4, 12, 48} {
+		for range stalls {
+			cycle(long<<doublings, long<<doublings/2-1, 1)
+		}
+	}
+	cycle(8*long, 4*long, 1) // passes are far apart
+	cycle(16*long, 0, 2)     // a unit comes back late
+	for range 4 {
+		cycle(32*long, 0, 1)
+	}
+	s.releases(1, "")
+	cycle(64*long, 0, 1) // gets further than the last
+	cycle(128*long, 0, 1)
+}
+
+func TestTheLedgerHearsOfWhoeverJoinsALoneStarvingWaiter(t *testing.T) {
+	r := gathers(2)
+	r.Shedding = true
+	s := timed(t, r)
+	s.acquire("heavy", 2, 0)
+	s.releases(1, "")
+	s.pass(freePasses + 1)
+	var p Plan[string]
+	s.Plan(&p, 1)
+	_, passes := p.Admit(Position{Held: 1}, 1)
+	if _, joins := p.Join(Position{Held: 1}, 2, 0); joins || !passes {
+		t.Errorf("without the ledger, a caller can join: %t, and pass: %t", joins, passes)
+	}
+}
+
+func TestACrowdedGateRestsAgainAfterAStreakOfWindows(t *testing.T) {
+	s := timed(t, gathers(2))
+	for i := range longestStreak + 1 {
+		s.acquire(fmt.Sprint("heavy", i), 2, 0)
+	}
+	s.crowd("light", 200)
+	for range freePasses {
+		s.Release(1)
+	}
+	s.wantDueIn(15 * time.Millisecond)
+	for i := range longestStreak {
+		s.Release(1) // opens the window
+		s.Decided = nil
+		s.releases(2, fmt.Sprint("heavy", i))
+	}
+	s.Release(1)
 	s.wantDueIn(15 * time.Millisecond)
 }
 

@@ -134,7 +134,9 @@ func (s State) Acquire(r Request, terms Terms) State {
 			c.Outcome = atTotal
 		case !slices.Contains(inUse, r.Key) && len(inUse) >= s.MaxKeys:
 			c.Outcome = TooManyKeys
-		case atKey == AtKey && s.lacksAPlace(r, key), atKey == Holding && atTotal == AtTotal && s.lacksAPlace(r, totalStage):
+		case atKey == AtKey && s.lacksAPlace(r, key):
+			s.fail(c, key, QueueFull)
+		case atKey == Holding && atTotal == AtTotal && s.lacksAPlace(r, totalStage):
 			c.Outcome = QueueFull
 		default:
 			s.arrive(c, key)

@@ -169,6 +169,9 @@ func (s *State) serve(at stage) {
 		}
 		i := slices.IndexFunc(queue, func(c *Call) bool { return s.fits(at, c.Weight) })
 		if i < 0 || i > 0 && !s.mayPass(at) {
+			if len(queue) == 1 && s.starves(at, queue[0]) { // no standing queue
+				s.rounds[at], queue[0].round = rounds{}, 0
+			}
 			return
 		}
 		if i > 0 {

@@ -12,8 +12,8 @@ import (
 // ErrReason is the reason given to every reset.
 var ErrReason = errors.New("the reason for the reset")
 
-// ErrRefusal is the error of a gate whose limits refuse everybody.
-var ErrRefusal = errors.New("the limits refuse everybody")
+// ErrRefusal is the error of a gate whose limits have a refusal.
+var ErrRefusal = errors.New("the limits refuse it")
 
 // A Reply is what a call returned, in the model's terms.
 type Reply struct {
