@@ -45,7 +45,7 @@ type readAhead struct {
 	source   io.ReadCloser
 	isHTTP1  bool
 	budget   *budget
-	endWait  context.CancelCauseFunc
+	endWait  func(refusal error)
 	timer    *time.Timer
 	idle     chan struct{} // once reading has begun, it is closed when no read is pending or to come
 
@@ -65,7 +65,7 @@ type readAhead struct {
 
 // startReadAhead returns nil if r has no body, or reading it would not help. It
 // calls endWait if r's body can neither be read nor wait unread.
-func startReadAhead(r *http.Request, inbound bool, b *budget, endWait context.CancelCauseFunc) *readAhead {
+func startReadAhead(r *http.Request, inbound bool, b *budget, endWait func(refusal error)) *readAhead {
 	var helps bool
 	switch {
 	case !inbound: // A handler may be sending on the body of its own request.

@@ -48,19 +48,30 @@ type queued struct {
 	ahead   *readAhead  // nil if the body, if there is one, can wait unread
 }
 
+func (q *queued) cutShort(refusal error) { q.cancel(cutShortError{refusal}) }
+
+// A cutShortError is a refusal that can stand as a context's error.
+type cutShortError struct{ error }
+
+func (e cutShortError) Unwrap() []error { return []error{e.error, context.DeadlineExceeded} }
+
 func (w *wait) Done() <-chan struct{} {
 	w.start.Do(w.begin)
 	return w.current().Done()
 }
 
+// Err says why this package ended the wait, if it did. A limiter gives that error to
+// its observers, which would take a bare context's error for a caller that has left.
 func (w *wait) Err() error {
 	q := w.queued.Load()
 	if q == nil {
 		return w.Context.Err()
 	}
 	err := q.ctx.Err()
-	if err != nil && context.Cause(q.ctx) == q.timeout {
-		return context.DeadlineExceeded
+	if err != nil {
+		if cause, ok := context.Cause(q.ctx).(cutShortError); ok {
+			return cause
+		}
 	}
 	return err
 }
@@ -79,9 +90,9 @@ func (w *wait) begin() {
 	q.ctx, q.cancel = context.WithCancelCause(w.Context)
 	var bound time.Duration
 	if bound, q.timeout = w.bound(); q.timeout != nil {
-		q.timer = time.AfterFunc(bound, func() { q.cancel(q.timeout) })
+		q.timer = time.AfterFunc(bound, func() { q.cutShort(q.timeout) })
 	}
-	q.ahead = startReadAhead(w.request, w.inbound, &w.limiter.bodies, q.cancel)
+	q.ahead = startReadAhead(w.request, w.inbound, &w.limiter.bodies, q.cutShort)
 	w.queued.Store(q)
 }
 

@@ -96,7 +96,7 @@ func TestAGrantThatComesAsTheBoundPassesIsGivenBack(t *testing.T) {
 		p := newPupil()
 		late := limiterFunc(func(ctx context.Context, r permitgate.Request) (permitgate.Grant, error) {
 			<-ctx.Done()
-			if ctx.Err() != context.DeadlineExceeded {
+			if !errors.Is(ctx.Err(), context.DeadlineExceeded) {
 				t.Errorf("the limiter saw %v", ctx.Err())
 			}
 			return p.Enter(ctx, r)
@@ -255,5 +255,36 @@ func TestARequestThatWaitedLeavesNothingOnALongLivedContext(t *testing.T) {
 		if got := ctx.watchers.Load(); got != 0 {
 			t.Errorf("after %v, the context has %d children", refusal, got)
 		}
+	}
+}
+
+// An alert on overload leaves out the callers that gave up by themselves.
+func TestAnObserverSeesWhyTheWaitWasCutShort(t *testing.T) {
+	for name, test := range map[string]struct {
+		writeTimeout time.Duration
+		outer        middleware
+		body         int
+		want         string
+	}{
+		"the default bound":    {outer: unlimited, want: "wait_timeout"},
+		"the server's timeout": {outer: unlimited, writeTimeout: time.Second, want: "wait_timeout"},
+		"no room for the body": {outer: unlimited, body: 1 << 16, want: "queue_full"},
+		"the caller's timeout": {outer: timingOut, want: "deadline_exceeded"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				outcomes := make(chan string, 1)
+				g, _ := fullGate(t, permitgate.WithObserver(permitgate.Observer{
+					OnRefuse: func(e permitgate.RefuseEvent) { outcomes <- permitgate.OutcomeOf(e.Err) },
+				}))
+				ctx := context.WithValue(t.Context(), http.ServerContextKey, &http.Server{WriteTimeout: test.writeTimeout})
+				r := httptest.NewRequestWithContext(ctx, http.MethodPost, "/", strings.NewReader(strings.Repeat("x", test.body)))
+				r.ProtoMajor = 2
+				test.outer(httpgate.Limit(g, httpgate.WithMaxQueuedBytes(0))(mustNotRun(t))).ServeHTTP(httptest.NewRecorder(), r)
+				if got := <-outcomes; got != test.want {
+					t.Errorf("the observer saw %s, want %s", got, test.want)
+				}
+			})
+		})
 	}
 }

@@ -13,7 +13,13 @@ import (
 // defaultMaxWait ends a wait that nothing else would end. It is httpgate's too.
 const defaultMaxWait = 30 * time.Second
 
-var errWaitedLong = fmt.Errorf("%w: see grpcgate.WithMaxWait", permitgate.ErrWaitTimeout)
+var (
+	errWaitedLong = fmt.Errorf("%w: see grpcgate.WithMaxWait", permitgate.ErrWaitTimeout)
+
+	// errCutShort is that refusal as a context's error. A limiter gives it to its
+	// observers, which would take a bare DeadlineExceeded for a caller that has left.
+	errCutShort = fmt.Errorf("%w: %w", errWaitedLong, context.DeadlineExceeded)
+)
 
 // A wait is the context under which a call enters its limiter. A limiter asks for
 // Done only when the call has to wait, so the first call of Done starts the timer.
@@ -42,7 +48,7 @@ func (w *wait) Err() error {
 	ctx := w.current()
 	err := ctx.Err()
 	if err != nil && context.Cause(ctx) == errWaitedLong {
-		return context.DeadlineExceeded
+		return errCutShort
 	}
 	return err
 }

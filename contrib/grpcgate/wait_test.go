@@ -119,3 +119,21 @@ func TestACallThatWaitedLeavesNothingOnALongLivedContext(t *testing.T) {
 		}
 	}
 }
+
+// An alert on overload leaves out the callers that gave up by themselves.
+func TestAnObserverSeesWhyTheWaitWasCutShort(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var got string
+		g, _ := fullGate(permitgate.WithObserver(permitgate.Observer{
+			OnRefuse: func(e permitgate.RefuseEvent) { got = permitgate.OutcomeOf(e.Err) },
+		}))
+		defer g.Close()
+		bounded, cancel := context.WithTimeout(t.Context(), time.Hour)
+		defer cancel()
+		for want, ctx := range map[string]context.Context{"wait_timeout": t.Context(), "deadline_exceeded": bounded} {
+			if _ = grpcgate.LimitUnaryClient(g)(ctx, "/test/Call", nil, nil, nil, invokeNothing); got != want {
+				t.Errorf("the observer saw %s, want %s", got, want)
+			}
+		}
+	})
+}
