@@ -36,7 +36,7 @@ func (a *answer) begin(status int) {
 
 // closeIfOverLimit does what a MaxBytesReader could not do through the hooks.
 func (a *answer) closeIfOverLimit() {
-	if a.visit.body.overLimit.Load() {
+	if a.visit.body.isOverLimit(a.status) {
 		closeSlowly(a.writer)
 	}
 }

@@ -23,8 +23,9 @@ type handlerBody struct {
 
 	disguised  bool // as a MaxBytesReader
 	ended      bool
-	overLimit  atomic.Bool // the last read exceeded the limit of a MaxBytesReader
-	findsLimit bool        // whether anybody looks at overLimit
+	findsLimit bool         // whether anybody calls isOverLimit
+	atLimit    atomic.Bool  // the last read looked like the one that exceeds a MaxBytesReader
+	read       atomic.Int64 // the bytes so far
 }
 
 var maxBytesReaderType = reflect.TypeOf(http.MaxBytesReader(nil, nil, 0))
@@ -42,7 +43,8 @@ func (b *handlerBody) install(original, copied *http.Request) {
 func (b *handlerBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
 	if b.findsLimit {
-		b.overLimit.Store(n == len(p) && n < cap(p) && b.isReadByMaxBytesReader())
+		b.read.Add(int64(n))
+		b.atLimit.Store(n == len(p) && n < cap(p) && b.isReadByMaxBytesReader())
 	}
 	if err == io.EOF && !b.ended {
 		b.ended = true
@@ -52,6 +54,12 @@ func (b *handlerBody) Read(p []byte) (int, error) {
 		}
 	}
 	return n, err
+}
+
+// isOverLimit reports whether a MaxBytesReader has refused the body. A handler that
+// reads the declared length into part of a buffer looks the same, but then succeeds.
+func (b *handlerBody) isOverLimit(status int) bool {
+	return b.atLimit.Load() && (status >= http.StatusBadRequest || b.read.Load() != b.original.ContentLength)
 }
 
 // isReadByMaxBytesReader looks at the callers of Read, for want of a better way.

@@ -46,6 +46,11 @@ func readAtMost(limit int64, read func(io.Reader) error) http.HandlerFunc {
 func readAll(r io.Reader) error { _, err := io.ReadAll(r); return err }
 func decode(r io.Reader) error  { return json.NewDecoder(r).Decode(new(string)) }
 
+func readIntoSpareBuffer(r io.Reader) error {
+	_, err := io.ReadFull(r, make([]byte, len(mediumBody), 1<<16))
+	return err
+}
+
 var mediumBody = `"` + strings.Repeat("x", 20_000) + `"`
 
 var ordinaryExchanges = map[string]ordinary{
@@ -106,6 +111,7 @@ var ordinaryExchanges = map[string]ordinary{
 	"far over the limit":   {body: mediumBody, handler: readAtMost(10, readAll)},
 	"JSON over the limit":  {body: mediumBody, prepare: inChunks, handler: readAtMost(1024, decode)},
 	"only a part is read":  {body: mediumBody, handler: readAtMost(1<<20, func(r io.Reader) error { return readAll(io.LimitReader(r, 10)) })},
+	"read by its length":   {body: mediumBody, handler: readAtMost(1<<20, readIntoSpareBuffer)},
 	"MaxBytesHandler":      {body: mediumBody, handler: http.MaxBytesHandler(checksum, 4096).ServeHTTP},
 	"over an outer limit":  {body: mediumBody, outer: func(h http.Handler) http.Handler { return http.MaxBytesHandler(h, 100) }, handler: checksum, cannotWait: true},
 	"under an outer limit": {body: mediumBody, outer: maxBytes, handler: func(w http.ResponseWriter, r *http.Request) { fmt.Fprintf(w, "%T", r.Body) }},
