@@ -24,9 +24,9 @@ var longAgo = time.Unix(1, 0)
 
 // canReadHTTP1Ahead picks the bodies that may be small. It leaves out requests that
 // are about to be hijacked, and streams for which awaitHandOver could wait in vain.
-func canReadHTTP1Ahead(r *http.Request) bool {
+func canReadHTTP1Ahead(r *http.Request, sendsOn bool) bool {
 	return r.ContentLength <= smallBody && r.Method != http.MethodConnect && r.Header.Get("Upgrade") == "" &&
-		(r.ContentLength > 0 || isPlain(r.Body))
+		(r.ContentLength > 0 || sendsOn || isPlain(r.Body))
 }
 
 // isPlain reports whether a read of this HTTP/1 body is sure to leave the response

@@ -71,7 +71,7 @@ func startReadAhead(r *http.Request, inbound bool, b *budget, endWait func(refus
 	case !inbound: // A handler may be sending on the body of its own request.
 		helps = isHTTP2Stream(r.Body) && !hasRoomForEveryStream(r.Context())
 	case r.ProtoMajor == 1:
-		helps = hasBody(r) && canReadHTTP1Ahead(r)
+		helps = hasBody(r) && canReadHTTP1Ahead(r, b.sendsOn)
 	default:
 		helps = hasBody(r) && !hasRoomForEveryStream(r.Context())
 	}

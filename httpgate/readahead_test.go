@@ -205,6 +205,26 @@ func TestASmallHTTP1PostWhoseClientHasLeftTheQueueDoesNotRun(t *testing.T) {
 	}
 }
 
+func TestAProxyDoesNotPassOnASmallPostWhoseClientHasLeftTheQueue(t *testing.T) {
+	for name, rest := range map[string]string{"a known length": knownLength, "chunked": chunked} {
+		t.Run(name, func(t *testing.T) {
+			g, holder := fullGate(t)
+			backend := http1(t, echoBody)
+			proxy := proxyTo(t, backend, nil)
+			proxy.Transport = httpgate.LimitTransport(g, proxy.Transport, httpgate.WithMaxWait(0))
+			s := http1(t, proxy)
+			defer g.Close() // or a failure would hang the server's Close
+			leaves, stays := s.rawPost(rest), s.rawPost(rest)
+			untilPending(t, g, 2)
+			check(t, leaves.Close())
+			untilPending(t, g, 1)
+			holder.Release()
+			got, _ := readResponse(t, stays)
+			got.want(t, http.StatusOK, "hi")
+		})
+	}
+}
+
 // queuedPost sends the start of a POST to a server in a bubble, and returns once it has waited for a while.
 func queuedPost(t *testing.T, server *http.Server, rest string) net.Conn {
 	_, listener := inMemory(t, server)

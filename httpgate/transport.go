@@ -27,7 +27,9 @@ func LimitTransport(l permitgate.Limiter, next http.RoundTripper, opts ...Transp
 	if next == nil {
 		next = http.DefaultTransport
 	}
-	return &transport{newLimiter(l, newConfig(opts)), next}
+	t := &transport{newLimiter(l, newConfig(opts)), next}
+	t.bodies.sendsOn = true
+	return t
 }
 
 type transport struct {
