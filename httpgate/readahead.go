@@ -257,6 +257,10 @@ func (a *readAhead) readBuffered(p []byte) (n int, _ error) {
 		n = copy(p, a.chunks[0])
 		a.chunks[0] = a.chunks[0][n:]
 	}
+	// A handler may run for long without ever reading the body's end.
+	repaid := min(int64(n), a.borrowed)
+	a.budget.give(repaid)
+	a.borrowed -= repaid
 	return n, a.err
 }
 

@@ -225,6 +225,36 @@ func TestAProxyDoesNotPassOnASmallPostWhoseClientHasLeftTheQueue(t *testing.T) {
 	}
 }
 
+// postInMemory serves an HTTP/2 upload with no connection, and returns its future status.
+func postInMemory(h http.Handler, size int) <-chan int {
+	status := make(chan int, 1)
+	go func() {
+		w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/", bytes.NewReader(make([]byte, size)))
+		r.ProtoMajor = 2
+		h.ServeHTTP(w, r)
+		status <- w.Code
+	}()
+	time.Sleep(100 * time.Millisecond) // It is now waiting, running or refused.
+	return status
+}
+
+// A decoder stops at the end of its value, and so never reads the body's EOF.
+func TestWhatAHandlerHasReadNoLongerTakesTheMemoryOfWaitingBodies(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const size = 600 << 10
+		g, holder := fullGate(t)
+		limited := httpgate.Limit(g, httpgate.WithMaxQueuedBytes(1<<20))(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+			_, _ = io.CopyN(io.Discard, r.Body, size)
+			time.Sleep(time.Second)
+		}))
+		first := postInMemory(limited, size)
+		holder.Release()
+		if second, first := <-postInMemory(limited, size), <-first; first != http.StatusOK || second != http.StatusOK {
+			t.Errorf("got %d and %d", first, second)
+		}
+	})
+}
+
 // queuedPost sends the start of a POST to a server in a bubble, and returns once it has waited for a while.
 func queuedPost(t *testing.T, server *http.Server, rest string) net.Conn {
 	_, listener := inMemory(t, server)
