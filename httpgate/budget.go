@@ -12,8 +12,14 @@ type budget struct {
 	sendsOn bool
 }
 
-func (b *budget) take(n int64) bool {
-	if b.used.Add(n) > b.size {
+// take keeps the last eighth for small bodies. Otherwise one client's large upload
+// would have everybody else's small ones refused.
+func (b *budget) take(n int64, small bool) bool {
+	limit := b.size
+	if !small {
+		limit -= b.size / 8
+	}
+	if b.used.Add(n) > limit {
 		b.give(n)
 		return false
 	}

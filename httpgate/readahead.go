@@ -178,7 +178,8 @@ func readSafely(r io.Reader, p []byte) (n int, err error) {
 
 // addChunk returns the space for further reads, or nil if reading has to end.
 func (a *readAhead) addChunk() []byte {
-	if a.isHTTP1 && a.allocated > smallBody {
+	small := a.allocated <= smallBody
+	if a.isHTTP1 && !small {
 		return nil
 	}
 	size := int64(laterChunk)
@@ -189,7 +190,7 @@ func (a *readAhead) addChunk() []byte {
 		size = left + 1 // The extra byte leaves room for the read that finds the end.
 	}
 	if a.allocated > 0 {
-		if !a.budget.take(size) {
+		if !a.budget.take(size, small) {
 			if !a.isHTTP1 {
 				a.refuse(errNoRoomForBody)
 			}

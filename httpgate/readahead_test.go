@@ -255,6 +255,22 @@ func TestWhatAHandlerHasReadNoLongerTakesTheMemoryOfWaitingBodies(t *testing.T) 
 	})
 }
 
+func TestLargeWaitingBodiesLeaveMemoryForSmallOnes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, holder := fullGate(t)
+		limited := httpgate.Limit(g, httpgate.WithMaxQueuedBytes(1<<20))(checksum)
+		for size := 1 << 20; size > 64<<10; size -= 32 << 10 {
+			postInMemory(limited, size)
+		}
+		small := postInMemory(limited, 64<<10)
+		holder.Release()
+		if got := <-small; got != http.StatusOK {
+			t.Errorf("got %d", got)
+		}
+		synctest.Wait()
+	})
+}
+
 // queuedPost sends the start of a POST to a server in a bubble, and returns once it has waited for a while.
 func queuedPost(t *testing.T, server *http.Server, rest string) net.Conn {
 	_, listener := inMemory(t, server)
