@@ -20,12 +20,12 @@ func (c *config) refuseRevoked(w http.ResponseWriter, r *http.Request, before ht
 
 // abort ends a response so that its client cannot take it for whole. It does not return.
 func abort(w http.ResponseWriter, r *http.Request) {
-	// An outer handler may recover the panic. The deadline then keeps the server from
-	// ending the response in good order.
+	// An outer handler may recover the panic. The deadline, or else the reset, then keeps
+	// the server from ending the response in good order.
 	control := http.NewResponseController(w)
-	_ = control.SetWriteDeadline(longAgo)
-	if !r.ProtoAtLeast(1, 1) || w.Header().Get("Transfer-Encoding") == "identity" {
-		resetConnection(control) // Here an orderly close is what marks the end of a body.
+	endsWithConnection := !r.ProtoAtLeast(1, 1) || w.Header().Get("Transfer-Encoding") == "identity"
+	if control.SetWriteDeadline(longAgo) != nil || endsWithConnection {
+		resetConnection(control)
 	}
 	panic(http.ErrAbortHandler)
 }

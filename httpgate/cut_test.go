@@ -89,6 +89,24 @@ func TestAnAnswerThatItsLimiterCutShortDoesNotLookWhole(t *testing.T) {
 	})
 }
 
+// Many wrappers are older than http.ResponseController, and have Hijack but no Unwrap.
+func TestACutAnswerDoesNotLookWholeBehindARecoveryAndAWriterWithNoDeadlines(t *testing.T) {
+	type hijacker struct {
+		http.ResponseWriter
+		http.Hijacker
+	}
+	behind := func(next http.Handler) site {
+		return http1(t, recovering(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			next.ServeHTTP(hijacker{w, w.(http.Hijacker)}, r)
+		})))
+	}
+	behind(rows(false, func(context.Context) {})).get("/").want(t, http.StatusOK, strings.Repeat(row, 200))
+	l := newLandlord()
+	if got := behind(httpgate.Limit(l)(rows(false, l.cancelAndAwait))).get("/"); got.err == nil {
+		t.Errorf("got a clean %d with %d rows", got.status, len(got.body)/len(row))
+	}
+}
+
 // Such a body ends where its connection does.
 func TestACutAnswerToHTTP10DoesNotLookWhole(t *testing.T) {
 	const request = "GET / HTTP/1.0\r\n\r\n"
