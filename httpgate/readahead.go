@@ -69,7 +69,7 @@ func startReadAhead(r *http.Request, inbound bool, b *budget, endWait func(refus
 	var helps bool
 	switch {
 	case !inbound: // A handler may be sending on the body of its own request.
-		helps = isHTTP2Stream(r.Body) && !hasRoomForEveryStream(r.Context())
+		helps = mayBeHTTP2Stream(r.Body) && !hasRoomForEveryStream(r.Context())
 	case r.ProtoMajor == 1:
 		helps = hasBody(r) && canReadHTTP1Ahead(r, b.sendsOn)
 	default:
@@ -93,6 +93,12 @@ func hasBody(r *http.Request) bool {
 
 func isHTTP2Stream(body io.ReadCloser) bool {
 	return strings.HasSuffix(baseTypeOf(body), "requestBody")
+}
+
+// mayBeHTTP2Stream also counts a MaxBytesReader, which is made for a server's body
+// and hides its protocol.
+func mayBeHTTP2Stream(body io.ReadCloser) bool {
+	return isHTTP2Stream(body) || baseTypeOf(body) == maxBytesReaderType.String()
 }
 
 // baseTypeOf names the type of the body beneath this package's wrappers. net/http

@@ -85,18 +85,22 @@ func TestQueuedHTTP2BodiesDoNotStallAnAdmittedOne(t *testing.T) {
 	limit := func(opts ...httpgate.Option) func(*testing.T, *permitgate.Gate) http.Handler {
 		return func(_ *testing.T, g *permitgate.Gate) http.Handler { return httpgate.Limit(g, opts...)(checksum) }
 	}
+	sendOn := func(t *testing.T, g *permitgate.Gate) http.Handler {
+		backend := http1(t, checksum).limitedBy(g)
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			outgoing, _ := backend.request(http.MethodPost, "/", r.Body)
+			fmt.Fprint(w, backend.do(outgoing).body)
+		})
+	}
 	for name, test := range map[string]struct {
 		handler func(*testing.T, *permitgate.Gate) http.Handler
 		buffers *http.HTTP2Config
 	}{
-		"read ahead": {handler: limit()},
-		"in a proxy": {handler: func(t *testing.T, g *permitgate.Gate) http.Handler { return proxyTo(t, http1(t, checksum), g) }},
-		"sent on by a handler": {handler: func(t *testing.T, g *permitgate.Gate) http.Handler {
-			backend := http1(t, checksum).limitedBy(g)
-			return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-				outgoing, _ := backend.request(http.MethodPost, "/", r.Body)
-				fmt.Fprint(w, backend.do(outgoing).body)
-			})
+		"read ahead":           {handler: limit()},
+		"in a proxy":           {handler: func(t *testing.T, g *permitgate.Gate) http.Handler { return proxyTo(t, http1(t, checksum), g) }},
+		"sent on by a handler": {handler: sendOn},
+		"sent on through a MaxBytesReader": {handler: func(t *testing.T, g *permitgate.Gate) http.Handler {
+			return http.MaxBytesHandler(sendOn(t, g), 4<<20)
 		}},
 		"room for every stream": {limit(httpgate.WithMaxQueuedBytes(0)), &http.HTTP2Config{
 			MaxConcurrentStreams: 32, MaxReceiveBufferPerStream: 64 << 10, MaxReceiveBufferPerConnection: 3 << 20,
