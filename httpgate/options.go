@@ -119,11 +119,13 @@ func WithMaxWait(d time.Duration) TransportOption {
 }
 
 // WithMaxQueuedBytes bounds the memory for the bodies of all waiting requests,
-// beyond the first 4 KiB of each. The default is 64 MiB. An HTTP/2 request whose body
+// beyond the first 4 KiB of each. The default is 64 MiB, of which a body above 64 KiB
+// cannot use the last eighth. An HTTP/2 request whose body
 // does not fit is refused with an error that matches [permitgate.ErrQueueFull],
 // since it would stall its connection. An HTTP/1 request waits with the rest unread.
 //
-// A transport reads only the bodies that a proxy passes on from its own clients.
+// A transport reads only the bodies that a proxy or a handler passes on from its own
+// clients. It treats an [http.MaxBytesReader] as such a body, and as HTTP/2.
 func WithMaxQueuedBytes(n int64) TransportOption {
 	return sharedOption(func(c *config) {
 		require(n >= 0, "WithMaxQueuedBytes must not be negative, got %d", n)
