@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/permitgate/permitgate/internal/observe"
+	"github.com/permitgate/permitgate/internal/refusal"
 	"github.com/permitgate/permitgate/internal/sched"
 )
 
@@ -68,7 +69,7 @@ func (g *Gate) refused(ctx context.Context, r Request, wait time.Duration, err e
 		g.regulator.Refuse(ctx, r, wait, err)
 	}
 	if g.watcher != nil {
-		g.watcher.Refused(r.call(), wait, err)
+		g.watcher.Refused(r.call(), wait, refusal.Observed(ctx, err))
 	}
 }
 

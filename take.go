@@ -21,7 +21,7 @@ func (g *Gate) take(ctx context.Context, r Request) (token int64, err error) {
 		wait, err = g.wait(ctx, r, err)
 	}
 	if g.watcher != nil {
-		token = g.report(r, wait, err)
+		token = g.report(ctx, r, wait, err)
 	}
 	return token, err
 }
@@ -43,9 +43,9 @@ func (g *Gate) wait(ctx context.Context, r Request, ended error) (took time.Dura
 }
 
 // report tells the watcher how a call ended, and returns the token of its permit.
-func (g *Gate) report(r Request, wait time.Duration, err error) (token int64) {
+func (g *Gate) report(ctx context.Context, r Request, wait time.Duration, err error) (token int64) {
 	if err != nil {
-		g.watcher.Refused(r.call(), wait, err)
+		g.watcher.Refused(r.call(), wait, refusal.Observed(ctx, err))
 		return 0
 	}
 	return g.watcher.Admitted(r.call(), wait, func() { g.engine.Release(r.Weight) })
@@ -119,7 +119,7 @@ func (g *Gate) try(weight int64, p *Permit) (_ *Permit, err error) {
 		err = g.tryAgain(weight)
 	}
 	if g.watcher != nil {
-		p.token = g.report(Request{Weight: weight}, 0, err)
+		p.token = g.report(context.Background(), Request{Weight: weight}, 0, err)
 	}
 	if err != nil {
 		return nil, err

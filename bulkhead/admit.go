@@ -36,7 +36,7 @@ func (b *Bulkhead) admit(ctx context.Context, key string, r request) (p *partiti
 	switch {
 	case b.watcher == nil:
 	case err != nil:
-		b.watcher.Refused(r.observed(key), wait, err)
+		b.watcher.Refused(r.observed(key), wait, refusal.Observed(ctx, err))
 	default:
 		token = b.watcher.Admitted(r.observed(key), wait, func() { p.Give(r.weight) })
 	}

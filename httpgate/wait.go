@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/internal/refusal"
 )
 
 // defaultMaxWait ends a wait that nothing else would end. It is long so that it
@@ -48,30 +49,21 @@ type queued struct {
 	ahead   *readAhead  // nil if the body, if there is one, can wait unread
 }
 
-func (q *queued) cutShort(refusal error) { q.cancel(cutShortError{refusal}) }
-
-// A cutShortError is a refusal that can stand as a context's error.
-type cutShortError struct{ error }
-
-func (e cutShortError) Unwrap() []error { return []error{e.error, context.DeadlineExceeded} }
+func (q *queued) cutShort(err error) { q.cancel(refusal.CutShort{Err: err}) }
 
 func (w *wait) Done() <-chan struct{} {
 	w.start.Do(w.begin)
 	return w.current().Done()
 }
 
-// Err says why this package ended the wait, if it did. A limiter gives that error to
-// its observers, which would take a bare context's error for a caller that has left.
 func (w *wait) Err() error {
 	q := w.queued.Load()
 	if q == nil {
 		return w.Context.Err()
 	}
 	err := q.ctx.Err()
-	if err != nil {
-		if cause, ok := context.Cause(q.ctx).(cutShortError); ok {
-			return cause
-		}
+	if err != nil && context.Cause(q.ctx) == (refusal.CutShort{Err: q.timeout}) {
+		return context.DeadlineExceeded
 	}
 	return err
 }
@@ -140,14 +132,14 @@ func (w *wait) stop() error {
 		return nil
 	}
 	q.took = time.Since(q.since)
-	var refusal error
+	var err error
 	if q.ahead != nil {
-		refusal = q.ahead.stop()
+		err = q.ahead.stop()
 	}
 	if q.timer != nil && !q.timer.Stop() {
 		return q.timeout
 	}
-	return refusal
+	return err
 }
 
 // detach frees the request's context of the wait's, once no grant depends on it.

@@ -96,7 +96,7 @@ func TestAGrantThatComesAsTheBoundPassesIsGivenBack(t *testing.T) {
 		p := newPupil()
 		late := limiterFunc(func(ctx context.Context, r permitgate.Request) (permitgate.Grant, error) {
 			<-ctx.Done()
-			if !errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			if ctx.Err() != context.DeadlineExceeded {
 				t.Errorf("the limiter saw %v", ctx.Err())
 			}
 			return p.Enter(ctx, r)

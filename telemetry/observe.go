@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/internal/refusal"
 )
 
 // Observe returns a limiter that admits as l does, and tells o of each call made
@@ -34,7 +35,7 @@ func (o *observed) Enter(ctx context.Context, r permitgate.Request) (permitgate.
 	grant, err := o.inner.Enter(ctx, r)
 	wait := time.Since(start)
 	if err != nil {
-		o.refused(r, wait, err)
+		o.refused(r, wait, refusal.Observed(ctx, err))
 		return permitgate.Grant{}, err
 	}
 

@@ -13,13 +13,14 @@ import (
 // defaultMaxWait ends a wait that nothing else would end. It is httpgate's too.
 const defaultMaxWait = 30 * time.Second
 
-var (
-	errWaitedLong = fmt.Errorf("%w: see grpcgate.WithMaxWait", permitgate.ErrWaitTimeout)
+var errWaitedLong = fmt.Errorf("%w: see grpcgate.WithMaxWait", permitgate.ErrWaitTimeout)
 
-	// errCutShort is that refusal as a context's error. A limiter gives it to its
-	// observers, which would take a bare DeadlineExceeded for a caller that has left.
-	errCutShort = fmt.Errorf("%w: %w", errWaitedLong, context.DeadlineExceeded)
-)
+// cutShort is the cause of a wait that has lasted too long. This library's limiters tell
+// their observers of a cause's Refusal, so that they see overload and not a caller that left.
+type cutShort struct{}
+
+func (cutShort) Error() string  { return errWaitedLong.Error() }
+func (cutShort) Refusal() error { return errWaitedLong }
 
 // A wait is the context under which a call enters its limiter. A limiter asks for
 // Done only when the call has to wait, so the first call of Done starts the timer.
@@ -47,8 +48,8 @@ func (w *wait) Done() <-chan struct{} {
 func (w *wait) Err() error {
 	ctx := w.current()
 	err := ctx.Err()
-	if err != nil && context.Cause(ctx) == errWaitedLong {
-		return errCutShort
+	if err != nil && context.Cause(ctx) == (cutShort{}) {
+		return context.DeadlineExceeded
 	}
 	return err
 }
@@ -68,7 +69,7 @@ func (w *wait) begin() {
 		return
 	}
 	ctx, cancel := context.WithCancelCause(w.Context)
-	w.alarm.Store(&alarm{ctx, cancel, time.AfterFunc(i.maxWait, func() { cancel(errWaitedLong) })})
+	w.alarm.Store(&alarm{ctx, cancel, time.AfterFunc(i.maxWait, func() { cancel(cutShort{}) })})
 }
 
 // stop is called once Enter has returned, and reports whether that was in time. If
