@@ -16,7 +16,8 @@ import (
 // A name is a file, a function and the line where the branch starts, or the
 // beginning of that.
 var exempt = map[string]string{
-	"actor/engine.go Init:": "it runs before a gate can be shared",
+	"actor/engine.go Init:":     "it runs before a gate can be shared",
+	"actor/acquire.go rank: if": "only package backpressure ignores priorities, and the branch reads nothing that changes",
 	"internal/ledger/line.go oldestFirst: if q.occupied(i) && !yield": "no loop over this iterator ends early",
 
 	"actor/actor.go publishEpoch: if slots <": needsACrowd,

@@ -2,6 +2,8 @@
 
 package explore
 
+import "fmt"
+
 // The races of the rules that the other limiters are built on, and of those that
 // keep time.
 
@@ -14,6 +16,16 @@ const (
 	// The same with light callers that had to wait. Each release lets the next one pass.
 	crowded = "new 2 gather; try #1 1; acquire #2 2; churn 15; try #3 1; acquire #4 1; acquire #5 1; acquire #6 1; acquire #7 2; release #3; sleep 15"
 )
+
+// stalling is a gate whose next pass opens a window of 256 ms, after that many of them.
+func stalling(stalls int) string {
+	scene := resting
+	for i := range 8 + stalls {
+		window := 1 << min(i, 8)
+		scene += fmt.Sprintf("; sleep %d; churn 1; sleep %d; churn 1", 15*window, window)
+	}
+	return scene + "; sleep 3840"
+}
 
 var gatherings = []scenario{
 	race("the pass that starts a rest against another", "new 3 gather; try #1 1; acquire #2 3; churn 15", "try #3 1", "try #4 1").
@@ -30,8 +42,13 @@ var gatherings = []scenario{
 	race("the queue empties in a rest against a join", rested+replan, "release #1; shrink #2 1; try #4 1; release #4; try #5 1", "acquire #3 2").
 		handingOver(1),
 	race("the newest against a higher priority that took the first place in a window",
-		"new 2 gather shed; try #1 1; acquire #2 2; churn 20; sleep 15; churn 1; acquire #3 2 p=1", "acquire #4 1 p=1", "snapshot"),
-	race("the newest against a first waiter that starves", "new 2 gather shed; try #1 1; acquire #2 2; churn 126", "try #3 1; release #3; try #4 1", "acquire #5 2"),
+		"new 2 gather shed; try #1 1; acquire #2 2; acquire #8 2; churn 20; sleep 15; churn 1; acquire #3 2 p=1", "acquire #4 1 p=1", "snapshot"),
+	race("the newest against a first waiter that starves", "new 2 gather shed; try #1 1; acquire #2 2; acquire #8 2; churn 20", "try #3 1; release #3; try #4 1", "acquire #5 2"),
+	race("passes of a lone starving waiter against a join", "new 2 gather shed; try #1 1; acquire #2 2; churn 17", "try #3 1; release #3; try #4 1", "acquire #5 2"),
+	race("the pass that opens a long window against another", stalling(0), "try #3 1", "try #4 1").showing("#3 unavailable", "#4 unavailable"),
+	race("the middle of a long window against a release", stalling(0)+"; try #3 1; sleep 127", "release #3", "sleep 1").then("sleep 128; churn 1; sleep 3840; churn 2"),
+	race("the stall that doubles a window against the release that would serve it", stalling(3)+"; churn 1; acquire #3 1; sleep 255", "release #1", "sleep 1").
+		showing("#2 ok", "#3 ok"),
 }
 
 const (
@@ -62,8 +79,9 @@ var loans = []scenario{
 }
 
 var regulation = []scenario{
-	race("a refusal against a grant", oneWaits, "release #1", "limits 1 refuse; try #3 1").showing("#2 ok", "#2 refused", "#3 refused"),
-	race("a refusal against a join", oneWaits, "acquire #3 1", "limits 1 refuse; limits 1").showing("#3 refused"),
+	race("a refusal against a grant", oneWaits, "release #1", "limits 0 refuse; try #3 1").showing("#2 ok", "#2 refused", "#3 refused"),
+	race("a refusal against a join", oneWaits, "acquire #3 1", "limits 0 refuse; limits 1").showing("#3 refused"),
+	race("a refusal of the heavy against the fast path", "new 3", "try #1 2; release #1; try #2 1", "limits 1 max=3 refuse").showing("#1 ok", "#1 refused", "#2 ok"),
 	race("a lower max weight against the fast path", "new 3", "try #1 2; release #1; try #2 1", "limits 3 max=1").showing("#1 ok", "#1 too heavy", "#2 ok"),
 	race("strictness against a pass", "new 2 gather; try #1 1; acquire #2 2", "limits 2 strict", "try #3 1").showing("#3 ok", "#3 unavailable"),
 	race("a waiter comes to fit the capacity against a try", "new 2 bypass=0 weight=3; try #1 1; acquire #2 3", "resize 3", "try #3 1").
