@@ -26,6 +26,8 @@ type driver struct {
 	stop  context.CancelFunc
 	calls sync.WaitGroup
 
+	stopWatch context.CancelFunc
+
 	limits  permitgate.Limits // as last given to the gate; Capacity is the share
 	stepped time.Duration
 
@@ -37,6 +39,7 @@ type driver struct {
 func newDriver(life context.Context, m *Member, c config, machine *protocol.Machine) *driver {
 	d := &driver{config: c, member: m, machine: machine, limits: permitgate.Limits{Capacity: -1}, joined: make(chan struct{}), shares: make(chan int64, 1)}
 	d.ctx, d.stop = context.WithCancel(life)
+	d.stopWatch = func() {}
 	m.terms.Store(new(terms))
 	m.meter.eldest.Store(math.MaxInt64)
 	d.apply(machine.Decide(0))
@@ -44,13 +47,13 @@ func newDriver(life context.Context, m *Member, c config, machine *protocol.Mach
 }
 
 func (d *driver) run() {
-	d.calls.Go(d.follow)
 	err := d.loop()
 	d.member.gate.Close()
 	d.apply(protocol.Status{Limit: d.member.terms.Load().limit})
 	close(d.shares)
 	d.stop()
 	d.calls.Wait()
+	d.member.store.close()
 	d.member.exit = err
 	close(d.member.done)
 }
@@ -84,15 +87,11 @@ func (d *driver) step() {
 	d.stepped = now
 	d.apply(d.machine.Decide(now))
 	for _, c := range d.machine.Calls(now, d.member.gate.Active()) {
-		d.calls.Go(func() {
-			ctx, cancel := context.WithTimeout(d.ctx, c.Timeout)
-			defer cancel()
-			r := d.member.store.call(ctx, c)
-			d.post(func() {
-				d.machine.Replied(d.member.now(), c, r)
-				d.step()
-			})
-		})
+		if c.Kind == protocol.Watch {
+			d.watch(c.Guard)
+		} else {
+			d.send(c)
+		}
 	}
 }
 
@@ -107,7 +106,7 @@ func (d *driver) apply(s protocol.Status) {
 	}
 	// A caller within the whole limit waits for a bigger share, whatever it is now.
 	before := d.limits
-	d.limits = permitgate.Limits{Capacity: d.shareOf(s), MaxWeight: s.Limit, Refusal: s.Unreadable, Strict: s.Hurry}
+	d.limits = permitgate.Limits{Capacity: d.shareOf(s), MaxWeight: s.Limit, Refusal: refusalOf(s), Strict: s.Hurry}
 	if d.limits != before {
 		_ = m.gate.SetLimits(d.limits) // fails only on a closed gate, which admits nobody
 	}
@@ -130,7 +129,7 @@ func (d *driver) apply(s protocol.Status) {
 func (d *driver) termsOf(s protocol.Status, old *terms) terms {
 	t := terms{
 		tenure: old.tenure, limit: s.Limit, members: s.Members,
-		joined: s.Joined, unreadable: s.Unreadable, failure: s.Failure,
+		joined: s.Joined, unreadable: s.Unreadable, stall: s.Stall, failure: s.Failure,
 	}
 	if s.Joined {
 		t.deadline = s.Deadline
@@ -140,6 +139,9 @@ func (d *driver) termsOf(s protocol.Status, old *terms) terms {
 	if s.Joined != old.joined && d.fallback == 0 {
 		t.tenure++
 	}
+	// The gate is shut between two tenures, so it is overdrawn as the next begins if any
+	// units are still out.
+	t.inherited = (old.inherited || t.tenure != old.tenure) && d.member.gate.Available() < 0
 	return t
 }
 
@@ -154,34 +156,41 @@ func (d *driver) shareOf(s protocol.Status) int64 {
 	}
 }
 
-// follow keeps the machine's view fresh. A watch ends on compaction or the loss of
-// a leader, and on a connection gone dead it would never end, so each lasts one TTL
-// at most. Whatever ended it, the answer is to read again.
-func (d *driver) follow() {
-	store := d.member.store
-	for {
-		began := time.Now()
-		ctx, cancel := context.WithTimeout(d.ctx, d.ttl)
-		readCtx, cancelRead := context.WithTimeout(ctx, d.ttl/2)
-		view, err := store.read(readCtx)
-		if cancelRead(); err == nil {
-			revision := view.Revision()
-			d.post(func() { d.machine.Read(view) })
-			store.watch(ctx, revision, func(changes []protocol.Entry) {
-				d.post(func() {
-					if d.machine.Changed(changes); d.member.now() >= d.stepped+replanAfter {
-						d.step()
-					}
-				})
-			})
-		}
-		cancel()
-		select {
-		case <-time.After(250*time.Millisecond - time.Since(began)):
-		case <-d.ctx.Done():
-			return
-		}
+// send makes a call in the background, and gives the machine its reply.
+func (d *driver) send(c protocol.Call) {
+	d.calls.Go(func() {
+		ctx, cancel := context.WithTimeout(d.ctx, c.Timeout)
+		defer cancel()
+		r := d.member.store.call(ctx, c)
+		d.post(func() {
+			d.machine.Replied(d.member.now(), c, r)
+			d.step()
+		})
+	})
+}
+
+// watch replaces the watch. News from the old one may already be on its way to the
+// inbox, and may be from before a restore, so each event checks that its watch is current.
+func (d *driver) watch(after int64) {
+	d.stopWatch()
+	ctx, cancel := context.WithCancel(d.ctx)
+	d.stopWatch = cancel
+	tell := func(news func()) {
+		d.post(func() {
+			if ctx.Err() != nil {
+				return
+			}
+			if news(); d.member.now() >= d.stepped+replanAfter {
+				d.step()
+			}
+		})
 	}
+	d.calls.Go(func() {
+		d.member.store.watch(ctx, after, func(changes []protocol.Entry) {
+			tell(func() { d.machine.Changed(changes) })
+		})
+		tell(d.machine.WatchEnded)
+	})
 }
 
 func (d *driver) post(event func()) {

@@ -21,10 +21,13 @@ func (m *Member) DoN(ctx context.Context, weight int64, fn func(context.Context)
 }
 
 // Enter makes the member a [permitgate.Limiter]. A caller that its share has no
-// room for waits for a bigger one, even at a share of 0 or while it is cut off.
+// room for waits for a bigger one, even at a share of 0.
 //
 // It fails as the gate does, with permitgate.ErrTooHeavy for a weight above the
-// whole limit, and with [ErrUnreadable] while the stored data is.
+// whole limit, and with [ErrUnreadable] while the stored data is. Once the member has
+// been cut off or unable to write for one TTL, or 10 s if that is less, a caller that
+// outweighs the share gets an error that matches permitgate.ErrOverloaded, and
+// [ErrCutOff] or [ErrStalled].
 //
 // The grant's context ends at Finish, and with the cause [ErrCutOff] if the member
 // is cut off before that.

@@ -27,7 +27,7 @@ func TestACutOffMemberCancelsItsWorkBeforeItsLeaseExpiresAndRejoins(t *testing.T
 		a := s.join()
 		running := a.start(6, forever)
 		b := s.join()
-		taken := b.start(6, s.ttl)
+		taken := b.start(6, s.ttl/4)
 		time.Sleep(phase)
 
 		a.set(faults{cut: true})
@@ -303,10 +303,10 @@ func TestMembersSurviveAStoreThatStartsAgainEmpty(t *testing.T) {
 
 func TestUnreadableDataStopsAMemberUntilItIsMended(t *testing.T) {
 	for name, c := range map[string]struct{ key, value string }{
-		"a corrupt limit": {"limit", "thirty"},
-		"a newer limit":   {"limit", `{"version":2,"limit":6}`},
-		"a newer member":  {"members/new", `{"version":2,"share":"all"}`},
-		"an unknown key":  {"other", ""},
+		"a corrupt limit": {"/limit", "thirty"},
+		"a newer limit":   {"/limit", `{"version":2,"limit":6}`},
+		"a newer member":  {"/members/0000000000000fff", `{"version":2,"share":"all"}`},
+		"a newer key":     {"/other", `{"version":2}`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, 6, ttl, func(s *sim) {
@@ -343,5 +343,24 @@ func TestAMemberMendsItsOwnKey(t *testing.T) {
 		s.store.put(s.store.keyNames()[1], "{")
 		time.Sleep(2 * time.Second)
 		wantError(s, p.work(s.ctx, 6, 0), nil)
+	})
+}
+
+func TestACallerWhoseGrantRacesAShrinkKeepsIt(t *testing.T) {
+	simulate(t, 6, ttl, func(s *sim) {
+		a := s.join()
+		_, blocker, err := permitgate.Acquire(s.ctx, a, permitgate.Request{Weight: 6})
+		wantError(s, err, nil)
+		frozen, result := make(chan struct{}), make(chan error, 1)
+		go func() { result <- a.Do(pausedContext{s.ctx, a.Member, frozen}, nothing) }()
+		synctest.Wait()
+		blocker.Release()
+		s.store.put(protocol.ShadowKey(0xfff), `{"version":1,"share":6,"ttl":60}`)
+		s.within(time.Second, "no share", a.has(0))
+		close(frozen)
+		if synctest.Wait(); len(result) == 0 {
+			s.Fatal("it was sent back to the queue")
+		}
+		wantError(s, <-result, nil)
 	})
 }

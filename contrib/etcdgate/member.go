@@ -1,8 +1,10 @@
 package etcdgate
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 	"sync/atomic"
 	"time"
 
@@ -17,6 +19,7 @@ import (
 type Member struct {
 	gate   *permitgate.Gate // its capacity is the share; only the driver sets its limits
 	store  store
+	asked  int64     // the number in Join
 	origin time.Time // of the member's clock
 
 	terms  atomic.Pointer[terms] // written by the driver
@@ -31,8 +34,13 @@ type Member struct {
 }
 
 // Join makes this process a member of the limit with that name, which can be any
-// text but the empty one. The first member's limit is stored, and later ones adopt
-// the stored limit whatever they pass; [Member.SetLimit] changes it.
+// text but the empty one.
+//
+// The limit is stored in etcd, and a changed number here changes it for all members:
+// at once if no other member has joined with that number, and otherwise when the last
+// member with the previous number has gone. An unchanged number changes nothing, so a
+// limit from [Member.SetLimit] stands across restarts. If the limit in force is not
+// the one given, Join logs a warning with log/slog.
 //
 // Join returns once the others can see the member, whose share may still be 0. It
 // gives up when ctx ends, or after 10 s if ctx has no deadline. The member outlives
@@ -49,34 +57,25 @@ func Join(ctx context.Context, client *clientv3.Client, name string, limit int64
 	case name == "":
 		return nil, invalid("the name is empty")
 	}
-	m, err := join(ctx, client.Ctx(), etcdStore{client, prefixOf(name)}, limit, opts)
+	m, err := join(ctx, client.Ctx(), newEtcdStore(client, name), limit, opts)
 	if err != nil {
 		return nil, fmt.Errorf("etcdgate: joining %q: %w", name, err)
+	}
+	if inForce := m.terms.Load().limit; inForce != limit {
+		slog.Warn("etcdgate: the limit in force is not the one given to Join", "name", name, "limit", inForce, "given", limit)
 	}
 	return m, nil
 }
 
-// join starts a member that stops dead when life ends.
+// join starts a member that stops dead when life ends. It takes over the store.
 func join(ctx, life context.Context, s store, limit int64, opts []Option) (*Member, error) {
-	if err := atLeastOne("the limit", limit); err != nil {
-		return nil, err
-	}
-	c, err := configure(opts)
-	if err != nil {
-		return nil, err
-	}
-	m := &Member{store: s, origin: time.Now(), inbox: make(chan func()), done: make(chan struct{})}
-	if m.gate, err = permitgate.New(1, append(c.gate, permitgate.WithRegulator(m.regulator()))...); err != nil {
-		return nil, err
-	}
 	ctx, cancel := bounded(ctx)
 	defer cancel()
-	view, err := readable(s.read(ctx))
+	m, err := newMember(ctx, life, s, limit, opts)
 	if err != nil {
+		s.close()
 		return nil, err
 	}
-
-	m.driver = newDriver(life, m, c, protocol.New(limit, c.ttl, view))
 	go m.driver.run()
 	select {
 	case <-m.driver.joined:
@@ -90,9 +89,33 @@ func join(ctx, life context.Context, s store, limit int64, opts []Option) (*Memb
 		m.startLeaving()
 		return nil, err
 	}
-	if c.onShare != nil {
-		go reportShares(m.driver.shares, c.onShare)
+	if onShare := m.driver.onShare; onShare != nil {
+		go reportShares(m.driver.shares, onShare)
 	}
+	return m, nil
+}
+
+// newMember returns a member that has read the store, and whose driver does not run yet.
+func newMember(ctx, life context.Context, s store, limit int64, opts []Option) (*Member, error) {
+	if err := atLeastOne("the limit", limit); err != nil {
+		return nil, err
+	}
+	c, err := configure(opts)
+	if err != nil {
+		return nil, err
+	}
+	m := &Member{store: s, asked: limit, origin: time.Now(), inbox: make(chan func()), done: make(chan struct{})}
+	// The driver sets the capacity before any caller comes. The first one matters only
+	// to options that size something by it, as shedding does its queue.
+	own := []permitgate.Option{permitgate.WithInitialTokens(limit), permitgate.WithRegulator(m.regulator())}
+	if m.gate, err = permitgate.New(limit, append(c.gate, own...)...); err != nil {
+		return nil, err
+	}
+	view, err := readable(s.call(ctx, protocol.Call{Kind: protocol.Read}))
+	if err != nil {
+		return nil, err
+	}
+	m.driver = newDriver(life, m, c, protocol.New(limit, c.ttl, view))
 	return m, nil
 }
 
@@ -106,16 +129,14 @@ func bounded(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(ctx, giveUpAfter)
 }
 
-func readable(view protocol.View, err error) (protocol.View, error) {
-	if err == nil {
-		err = view.Err()
-	}
-	return view, err
+func readable(r protocol.Reply) (protocol.View, error) {
+	return r.View, cmp.Or(r.Err, r.View.Err())
 }
 
 // SetLimit changes the limit for all members, to at least 1. A lower limit revokes
 // nothing, and takes effect as holders finish. Waiters that outweigh it leave with
-// permitgate.ErrShrunk.
+// permitgate.ErrShrunk. The new limit stands until the next SetLimit, or until the
+// number in [Join] changes.
 //
 // When it returns nil this member has the new limit, and the others are about to.
 // It gives up as [Join] does. If it fails for want of an answer, the change may
@@ -129,17 +150,19 @@ func (m *Member) SetLimit(ctx context.Context, limit int64) error {
 	}
 	ctx, cancel := bounded(ctx)
 	defer cancel()
+	var stamp protocol.Stamp
+	m.await(func() { stamp = m.driver.machine.Stamp() })
 	// The guard keeps it from overwriting a value that it has not read, and might
 	// not have understood.
-	view, err := readable(m.store.read(ctx))
+	view, err := readable(m.store.call(ctx, protocol.Call{Kind: protocol.Read}))
 	for err == nil {
-		_, guard := view.Limit()
-		r := m.store.setLimit(ctx, limit, guard)
+		old, guard := view.Limit()
+		r := m.store.setLimit(ctx, protocol.Limit{Units: limit, Joined: cmp.Or(old.Joined, m.asked)}, guard)
 		if r.Stored {
-			m.await(func() { m.driver.machine.Read(r.View) })
+			m.await(func() { m.driver.machine.Saw(stamp, r.View) })
 			return nil
 		}
-		view, err = readable(r.View, r.Err)
+		view, err = readable(r)
 	}
 	return fmt.Errorf("etcdgate: setting the limit: %w", err)
 }

@@ -55,7 +55,7 @@ func TestNamesAreEscapedAsDocumented(t *testing.T) {
 		`!"#'()*,;<>?`:   "%21%22%23%27%28%29%2A%2C%3B%3C%3E%3F",
 		"[\\]^`{|}":      "%5B%5C%5D%5E%60%7B%7C%7D",
 	} {
-		if got := prefixOf(name); got != "/permitgate/"+want+"/" {
+		if got := stemOf(name); got != "/permitgate/"+want {
 			t.Errorf("%q is stored below %q", name, got)
 		}
 	}
@@ -116,10 +116,9 @@ func TestJoinWaitsAsLongAsItsDeadlineAllows(t *testing.T) {
 	})
 }
 
-func TestLaterMembersAdoptTheStoredLimit(t *testing.T) {
+func TestSnapshotAndLevelsTellOfTheWholeLimit(t *testing.T) {
 	simulate(t, 6, ttl, func(s *sim) {
 		s.join()
-		s.limit = 100
 		p := s.join()
 		s.within(time.Second, "half", p.has(3))
 		want := permitgate.Levels{Capacity: 3, SharedLimit: 6, QueueCapacity: permitgate.Unbounded, Reason: "plan"}
@@ -347,6 +346,14 @@ func TestHoldersAreListedAndLongHoldsReported(t *testing.T) {
 		}
 		if permit.Release(); len(p.Holders()) != 0 {
 			s.Fatalf("listed %v after the release", p.Holders())
+		}
+	})
+}
+
+func TestSheddingSizesItsQueueByTheNumberInJoin(t *testing.T) {
+	simulate(t, 100, ttl, func(s *sim) {
+		if got := s.join(WithGate(permitgate.WithShedding())).Snapshot().QueueCapacity; got != 6400 {
+			s.Fatalf("the queue holds %d", got)
 		}
 	})
 }

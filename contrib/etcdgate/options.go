@@ -60,7 +60,8 @@ func WithTTL(d time.Duration) Option {
 
 // WithFallbackShare prefers availability to the limit. A member that is cut off
 // cancels no work, and admits up to that many units until it has rejoined. The
-// others divide the whole limit meanwhile, so the total can exceed it.
+// others divide the whole limit meanwhile, so the total can exceed it. A caller
+// that outweighs those units is refused in the end, as [Member.Enter] says.
 func WithFallbackShare(units int64) Option {
 	return func(c *config) error {
 		c.fallback = units

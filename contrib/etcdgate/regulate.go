@@ -17,11 +17,11 @@ func (m *Member) regulator() permitgate.Regulator {
 //
 // The process may have been paused past the deadline, with the gate still open. If for
 // so long that the member has since rejoined, the units are from the old share, and
-// good only if they also fit the new one. The terms are read first: the driver shrinks
-// the gate as it ends a tenure, and so before it begins the next.
+// good only if they also fit the new one. A caller whose grant merely raced a shrink
+// goes ahead, since the member never gives up units that are held.
 func (m *Member) admit(ctx context.Context, r permitgate.Request, _ time.Duration) (permitgate.Admission, error) {
 	t, now := m.terms.Load(), m.now()
-	if now >= t.deadline || m.gate.Available() < 0 {
+	if now >= t.deadline || t.inherited && m.gate.Available() < 0 {
 		m.await(func() {}) // shuts the gate first, or the units would go to the next waiter
 		return permitgate.Admission{Again: true}, nil
 	}

@@ -7,7 +7,6 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
-	"testing/synctest"
 	"time"
 )
 
@@ -26,7 +25,8 @@ func TestTheLimitHoldsUnderAnyFaultsAndEveryoneIsServedAfterThem(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			simulate(t, 1+random.Int64N(12), 2*time.Second, func(s *sim) {
 				s.seed, s.store.lateness = seed, time.Duration(random.IntN(2))*500*ms
-				sc := &schedule{sim: s, random: random, stops: map[*process]func(){}}
+				s.stopping = s.slowestStop() * time.Duration(random.IntN(3)) / 2
+				sc := &schedule{sim: s, random: random, stops: map[*process]func(){}, restore: s.store.backUp()}
 				sc.run()
 			})
 		})
@@ -39,6 +39,8 @@ type schedule struct {
 	all    []*process // that have not left or been killed
 	ever   []*process
 	stops  map[*process]func()
+
+	restore func(bump int64) // the latest backup
 }
 
 func (s *schedule) run() {
@@ -49,15 +51,19 @@ func (s *schedule) run() {
 		s.disturb(s.all[s.random.IntN(len(s.all))])
 		for range s.random.IntN(20) {
 			time.Sleep(23 * ms)
-			s.checkBooks()
+			s.checkBooks(s.ever...)
 		}
 	}
 
-	for _, p := range s.all {
+	for _, p := range s.ever {
 		p.set(faults{})
 		s.stops[p]()
 	}
 	time.Sleep(2 * s.ttl) // for dead members' leases, and calls that are still on their way
+	s.within(2*s.ttl, "the end of all keys but the limit and those of the members", func() bool {
+		return len(slices.DeleteFunc(s.store.allKeyNames(), func(key string) bool { return key == strayKey })) == 1+2*len(s.all)
+	})
+	time.Sleep(s.ttl / 2) // for a number in Join that was waiting for those keys to go
 	limit := s.all[0].Snapshot().Limit
 	for _, p := range s.all {
 		p.admitted.Store(0)
@@ -71,20 +77,6 @@ func (s *schedule) run() {
 	}
 	s.all[0].load(int(limit), 1, time.Second)
 	s.within(1500*ms, "the whole limit for one busy member", s.all[0].has(limit))
-}
-
-// checkBooks is stricter than a count of the work: the limit has to cover all that
-// the gates would admit, whether or not anybody asks.
-func (s *schedule) checkBooks() {
-	synctest.Wait()
-	var open int64
-	for _, p := range s.ever {
-		got := p.Snapshot()
-		open += max(got.Capacity, got.Active)
-	}
-	if limit := s.ceiling.Load(); open > limit {
-		s.Fatalf("%d units are held or on offer, over the limit of %d", open, limit)
-	}
 }
 
 func (s *schedule) add() {
@@ -107,7 +99,7 @@ func (s *schedule) replace(p *process) {
 
 func (s *schedule) disturb(p *process) {
 	chance := func() float64 { return float64(s.random.IntN(3)) / 5 }
-	switch s.random.IntN(16) {
+	switch s.random.IntN(24) {
 	case 0:
 		p.set(faults{cut: true})
 	case 1, 2, 3:
@@ -138,7 +130,45 @@ func (s *schedule) disturb(p *process) {
 		ctx, cancel := context.WithTimeout(s.ctx, time.Second)
 		defer cancel()
 		_ = p.SetLimit(ctx, 1+s.random.Int64N(12))
+	case 11, 12, 13, 14, 15, 16, 17:
+		s.haveAccident(p)
 	default:
 		s.reload(p)
+	}
+}
+
+const strayKey = "/limit.bak"
+
+func (s *schedule) haveAccident(p *process) {
+	keys := append(s.store.keyNames(), strayKey)
+	anyKey := keys[s.random.IntN(len(keys))]
+	switch s.random.IntN(9) {
+	case 0, 1:
+		s.store.endLeases(s.random.IntN(2) == 0)
+	case 2: // one member's lease
+		s.store.locked(func() { s.store.endLease(s.store.keys[anyKey].Lease) })
+	case 3:
+		s.restore = s.store.backUp()
+	case 4:
+		// A member has to reach the store to learn of a restore, or else not to reach it at all.
+		for _, p := range s.ever {
+			p.set(faults{cut: s.random.IntN(4) == 0})
+		}
+		s.restoring(s.restore, s.random.Int64N(2)*1000)
+	case 5:
+		s.store.setFull(true)
+		for range s.random.IntN(150) {
+			time.Sleep(23 * ms)
+			s.checkBooks(s.ever...)
+		}
+		s.store.setFull(false)
+	case 6:
+		s.store.detach(anyKey)
+	case 7:
+		s.store.put(strayKey, `{"version":1,"limit":100}`)
+	case 8: // the first replica of a deploy
+		s.limit = 1 + s.random.Int64N(12)
+		s.running.Go(func() { _ = p.Leave(s.ctx) })
+		s.replace(p)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/contrib/etcdgate/internal/protocol"
 )
 
 const ms = time.Millisecond
@@ -24,6 +25,8 @@ type sim struct {
 	limit int64
 	ttl   time.Duration
 	seed  uint64
+	// stopping is how long work takes to stop once its member has cancelled it.
+	stopping time.Duration
 
 	links   atomic.Uint64
 	held    atomic.Int64
@@ -84,6 +87,40 @@ func (s *sim) join(opts ...Option) *process {
 	return p
 }
 
+// joinWith joins with another number, as do all later members.
+func (s *sim) joinWith(limit int64) *process {
+	s.Helper()
+	s.limit = limit
+	return s.join()
+}
+
+// slowestStop is as long as work may take to stop, less the tick in which its member notices.
+func (s *sim) slowestStop() time.Duration { return s.ttl/4 - protocol.Tick - ms }
+
+// restoring restores a backup. The limit is judged leniently for one TTL from then.
+func (s *sim) restoring(restore func(bump int64), bump int64) {
+	s.lenient.Store(true)
+	restore(bump)
+	time.Sleep(s.ttl)
+	synctest.Wait()
+	s.lenient.Store(false)
+}
+
+// checkBooks is stricter than a count of the work: the limit has to cover all that
+// the gates would admit, whether or not anybody asks.
+func (s *sim) checkBooks(all ...*process) {
+	s.Helper()
+	synctest.Wait()
+	var open int64
+	for _, p := range all {
+		got := p.Snapshot()
+		open += max(got.Capacity, got.Active)
+	}
+	if limit := s.ceiling.Load(); open > limit {
+		s.Fatalf("%d units are held or on offer, over the limit of %d; the store has\n%s", open, limit, s.store)
+	}
+}
+
 func (s *sim) joinMany(n int, opts ...Option) []*process {
 	s.Helper()
 	all := make([]*process, n)
@@ -132,6 +169,7 @@ func (p *process) work(ctx context.Context, weight int64, hold time.Duration) er
 		}
 		if !sleep(ctx, hold) && errors.Is(context.Cause(ctx), ErrCutOff) {
 			p.cancelled.Add(1)
+			sleep(s.ctx, s.stopping)
 		}
 		return ctx.Err()
 	})

@@ -1,12 +1,11 @@
 package etcdgate
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"maps"
-	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -24,15 +23,19 @@ type simStore struct {
 	compacted int64
 	changed   chan struct{} // closed and replaced at each change
 	writes    int
+	full      bool // out of space: it grants no lease and stores no key
 	// lateness is how long after its TTL a lease ends. etcd's is up to half a second.
 	lateness time.Duration
 	onChange func() // called under mu
 }
 
 type simLease struct {
-	ttl    time.Duration
-	expiry *time.Timer
+	ttl     time.Duration
+	renewed time.Time
+	expiry  *time.Timer
 }
+
+var errNoSpace = errors.New("database space exceeded")
 
 func newSimStore() *simStore {
 	return &simStore{revision: 1, keys: map[string]protocol.Entry{}, leases: map[int64]*simLease{}, changed: make(chan struct{})}
@@ -54,6 +57,10 @@ func (s *simStore) commit(changes ...protocol.Entry) {
 		}
 		s.log = append(s.log, e)
 	}
+	s.announce()
+}
+
+func (s *simStore) announce() {
 	close(s.changed)
 	s.changed = make(chan struct{})
 	if s.onChange != nil {
@@ -65,21 +72,30 @@ func (s *simStore) put(key, value string) {
 	s.locked(func() { s.commit(protocol.Entry{Key: key, Value: value}) })
 }
 
-func (s *simStore) delete(keys ...string) {
-	var changes []protocol.Entry
-	for _, key := range keys {
-		changes = append(changes, protocol.Entry{Key: key, Deleted: true})
-	}
-	s.locked(func() { s.commit(changes...) })
-}
+func (s *simStore) delete(keys ...string) { s.locked(func() { s.remove(keys...) }) }
 
-func (s *simStore) keyNames() (names []string) {
+func (s *simStore) allKeyNames() (names []string) {
 	s.locked(func() { names = slices.Sorted(maps.Keys(s.keys)) })
 	return names
 }
 
+// keyNames leaves out the shadows.
+func (s *simStore) keyNames() []string {
+	return slices.DeleteFunc(s.allKeyNames(), func(key string) bool { return !strings.HasPrefix(key, "/") })
+}
+
+func (s *simStore) get(key string) (e protocol.Entry) {
+	s.locked(func() { e = s.keys[key] })
+	return e
+}
+
+func (s *simStore) leaseCount() (n int) {
+	s.locked(func() { n = len(s.leases) })
+	return n
+}
+
 func (s *simStore) String() (text string) {
-	for _, key := range s.keyNames() {
+	for _, key := range s.allKeyNames() {
 		s.locked(func() { text += key + " " + s.keys[key].Value + "\n" })
 	}
 	return text
@@ -99,6 +115,7 @@ func (s *simStore) compact() {
 func (s *simStore) elect() {
 	s.locked(func() {
 		for _, l := range s.leases {
+			l.renewed = time.Now().Add(time.Second)
 			l.expiry.Reset(l.ttl + time.Second)
 		}
 	})
@@ -108,187 +125,159 @@ func (s *simStore) view() protocol.View {
 	return protocol.NewView(s.revision, slices.Collect(maps.Values(s.keys)))
 }
 
-// totals reads the stored values without the protocol's decoder.
+// totals reads the stored values without the protocol's decoder. A member's key and its
+// shadow end in the same digits, and are one claim.
 func (s *simStore) totals() (limit, claimed int64) {
-	for _, e := range s.keys {
+	claims := map[string]int64{}
+	for key, e := range s.keys {
 		var v struct{ Limit, Share int64 }
 		_ = json.Unmarshal([]byte(e.Value), &v) // a corrupt value claims nothing
-		limit, claimed = limit+v.Limit, claimed+v.Share
+		if key == protocol.LimitKey {
+			limit = v.Limit
+		}
+		id := key[strings.LastIndex(key, "/"):]
+		claims[id] = max(claims[id], v.Share)
+	}
+	for _, share := range claims {
+		claimed += share
 	}
 	return limit, claimed
+}
+
+func (s *simStore) setFull(full bool) { s.locked(func() { s.full = full }) }
+
+// detach puts the key again as it is, but with no lease, as an operator's put does.
+func (s *simStore) detach(key string) {
+	s.locked(func() {
+		if e, has := s.keys[key]; has {
+			s.commit(protocol.Entry{Key: key, Value: e.Value})
+		}
+	})
+}
+
+// endLeases ends the members' leases early, as a leader does that wakes from a pause.
+// An operator who revokes all leases ends the stopwatches too.
+func (s *simStore) endLeases(stopwatchesToo bool) {
+	s.locked(func() {
+		for _, id := range slices.Sorted(maps.Keys(s.leases)) {
+			if stopwatchesToo || s.leases[id].ttl < protocol.StopwatchRuns {
+				s.endLease(id)
+			}
+		}
+	})
+}
+
+// backUp returns a function that restores the store to its present state. As with etcd,
+// the leases start their TTLs again, and a bump raises the revision and ends all watches.
+func (s *simStore) backUp() (restore func(bump int64)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	revision, keys, leases := s.revision, maps.Clone(s.keys), maps.Clone(s.leases)
+	return func(bump int64) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		for _, l := range s.leases {
+			l.expiry.Stop()
+		}
+		clear(s.leases)
+		for id, l := range leases {
+			s.startLease(id, l.ttl)
+		}
+		s.revision, s.keys, s.log, s.compacted = revision+bump, maps.Clone(keys), nil, revision+bump
+		s.announce()
+	}
+}
+
+func (s *simStore) grant(ttl time.Duration) int64 {
+	s.lastLease++
+	s.startLease(s.lastLease, ttl)
+	return s.lastLease
+}
+
+func (s *simStore) startLease(id int64, ttl time.Duration) {
+	s.leases[id] = &simLease{ttl, time.Now(), time.AfterFunc(ttl+s.lateness, func() { s.locked(func() { s.endLease(id) }) })}
+}
+
+func (s *simStore) renew(id int64) {
+	if l := s.leases[id]; l != nil {
+		l.renewed = time.Now()
+		l.expiry.Reset(l.ttl + s.lateness)
+	}
 }
 
 func (s *simStore) endLease(id int64) {
 	if l := s.leases[id]; l != nil {
 		l.expiry.Stop()
 		delete(s.leases, id)
-		if key := protocol.MemberKey(id); s.keys[key].Revision != 0 {
-			s.commit(protocol.Entry{Key: key, Deleted: true})
+		if key := protocol.MemberKey(id); s.keys[key].Lease == id {
+			s.remove(key)
 		}
+	}
+}
+
+// remove deletes those of the keys that exist, as one revision.
+func (s *simStore) remove(keys ...string) {
+	var changes []protocol.Entry
+	for _, key := range keys {
+		if _, has := s.keys[key]; has {
+			changes = append(changes, protocol.Entry{Key: key, Deleted: true})
+		}
+	}
+	if len(changes) > 0 {
+		s.commit(changes...)
 	}
 }
 
 func (s *simStore) serve(c protocol.Call) (r protocol.Reply) {
-	lease, key := s.leases[c.Lease], protocol.MemberKey(c.Lease)
-	switch {
-	case c.Kind == protocol.Grant:
-		s.lastLease++
-		id, ttl := s.lastLease, max(c.TTL, 2*time.Second)
-		s.leases[id] = &simLease{ttl, time.AfterFunc(ttl+s.lateness, func() { s.locked(func() { s.endLease(id) }) })}
-		return protocol.Reply{Lease: id, TTL: ttl}
-	case c.Kind == protocol.Write && s.keys[key].Revision != c.Guard:
-		s.writes++
+	lease := s.leases[c.Lease]
+	if s.full && (c.Kind == protocol.Grant || c.Kind == protocol.Write) {
+		return protocol.Reply{Err: errNoSpace}
+	}
+	switch c.Kind {
+	case protocol.Grant:
+		ttl := max(c.TTL, 2*time.Second)
+		return protocol.Reply{Stopwatch: s.grant(ttl + protocol.StopwatchRuns), Lease: s.grant(ttl), TTL: ttl}
+	case protocol.Read:
 		return protocol.Reply{View: s.view()}
-	case lease == nil:
-		return protocol.Reply{Err: protocol.ErrNoLease}
-	case c.Kind == protocol.Renew:
-		lease.expiry.Reset(lease.ttl + s.lateness)
-	case c.Kind == protocol.Revoke:
-		s.endLease(c.Lease)
-	case c.Kind == protocol.Write:
-		s.writes++
-		changes := []protocol.Entry{{Key: key, Value: protocol.EncodeMember(c.Record)}}
-		if s.keys[protocol.LimitKey].Revision == 0 {
-			changes = append(changes, protocol.Entry{Key: protocol.LimitKey, Value: protocol.EncodeLimit(c.Limit)})
+	case protocol.Write:
+		return s.write(c)
+	case protocol.Sweep:
+		if r.Stored = s.keys[c.Key].Revision == c.Guard; r.Stored {
+			s.remove(c.Key)
+			s.endLease(c.Stopwatch)
 		}
-		s.commit(changes...)
-		return protocol.Reply{Stored: true, View: s.view()}
+		r.View = s.view()
+		return r
+	case protocol.Renew:
+		s.renew(c.Stopwatch)
+		s.renew(c.Lease)
+	case protocol.Revoke:
+		s.remove(protocol.MemberKey(c.Lease), protocol.ShadowKey(c.Lease))
+		s.endLease(c.Lease)
+		s.endLease(c.Stopwatch)
+	case protocol.Age:
+		if lease != nil { // rounded as etcdStore's is
+			r.Age = max(time.Since(lease.renewed)-1, 0).Truncate(time.Second)
+		}
+	}
+	if lease == nil {
+		r.Err = protocol.ErrNoLease
 	}
 	return r
 }
 
-// A link is one member's way to the store.
-type link struct {
-	store *simStore
-	life  context.Context // of the simulation, which a request can outlive its caller in
-
-	mu     sync.Mutex
-	random *rand.Rand
-	faults faults
-	// loseRenewals is how many of the next renewals vanish.
-	loseRenewals int
-}
-
-// faults are what a link does to messages. Each is delayed on its own, so they overtake each other.
-type faults struct {
-	cut         bool          // nothing gets through
-	delay       time.Duration // each way, at most, on top of a millisecond
-	lostCalls   float64       // the chance that a request vanishes
-	lostReplies float64
-	lateCalls   float64 // the chance that a request fails at once, and takes effect later
-	deaf        bool    // watches report nothing
-}
-
-var errSimulated = errors.New("simulated failure")
-
-func (l *link) set(f faults) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.faults = f
-}
-
-// draw returns the faults, a delay and a number to compare with their chances.
-func (l *link) draw() (faults, time.Duration, float64) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.faults, time.Millisecond + time.Duration(l.random.Int64N(int64(l.faults.delay+time.Millisecond))), l.random.Float64()
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return true
-	case <-ctx.Done():
-		return false
+func (s *simStore) write(c protocol.Call) protocol.Reply {
+	key := protocol.MemberKey(c.Lease)
+	stored := s.keys[key].Revision == c.Guard
+	if stored && s.leases[c.Lease] == nil {
+		return protocol.Reply{Err: protocol.ErrNoLease}
 	}
-}
-
-func (l *link) exchange(ctx context.Context, serve func() protocol.Reply) protocol.Reply {
-	replies := make(chan protocol.Reply, 1)
-	go func() {
-		f, delay, dice := l.draw()
-		if f.cut || dice < f.lostCalls {
-			return
+	if s.writes++; stored {
+		changes := []protocol.Entry{{Key: key, Value: c.Record.Encode(), Lease: c.Lease}, {Key: protocol.ShadowKey(c.Lease), Value: c.Shadow().Encode()}}
+		if s.keys[protocol.LimitKey].Revision == c.LimitGuard {
+			changes = append(changes, protocol.Entry{Key: protocol.LimitKey, Value: c.Limit.Encode()})
 		}
-		late := 1-dice < f.lateCalls
-		if late {
-			replies <- protocol.Reply{Err: errSimulated}
-			delay += time.Duration(delay.Microseconds()%1000) * time.Millisecond
-		}
-		var r protocol.Reply
-		if sleep(l.life, delay) {
-			l.store.locked(func() { r = serve() })
-		}
-		if f, delay, dice = l.draw(); !late && !f.cut && dice >= f.lostReplies && sleep(l.life, delay) {
-			replies <- r
-		}
-	}()
-	select {
-	case r := <-replies:
-		return r
-	case <-ctx.Done():
-		return protocol.Reply{Err: ctx.Err()}
+		s.commit(changes...)
 	}
-}
-
-func (l *link) read(ctx context.Context) (protocol.View, error) {
-	r := l.exchange(ctx, func() protocol.Reply { return protocol.Reply{View: l.store.view()} })
-	return r.View, r.Err
-}
-
-func (l *link) call(ctx context.Context, c protocol.Call) protocol.Reply {
-	l.mu.Lock()
-	lost := c.Kind == protocol.Renew && l.loseRenewals > 0
-	if lost {
-		l.loseRenewals--
-	}
-	l.mu.Unlock()
-	if lost {
-		<-ctx.Done()
-		return protocol.Reply{Err: ctx.Err()}
-	}
-	return l.exchange(ctx, func() protocol.Reply { return l.store.serve(c) })
-}
-
-func (l *link) setLimit(ctx context.Context, limit, guard int64) protocol.Reply {
-	return l.exchange(ctx, func() protocol.Reply {
-		stored := l.store.keys[protocol.LimitKey].Revision == guard
-		if stored {
-			l.store.commit(protocol.Entry{Key: protocol.LimitKey, Value: protocol.EncodeLimit(limit)})
-		}
-		return protocol.Reply{Stored: stored, View: l.store.view()}
-	})
-}
-
-func (l *link) watch(ctx context.Context, after int64, report func([]protocol.Entry)) {
-	for s := l.store; ; {
-		s.mu.Lock()
-		first, _ := slices.BinarySearchFunc(s.log, after+1, func(e protocol.Entry, revision int64) int { return int(e.Revision - revision) })
-		changes, changed, compacted := s.log[first:], s.changed, after < s.compacted
-		s.mu.Unlock()
-		if compacted {
-			return
-		}
-		if len(changes) == 0 {
-			select {
-			case <-changed:
-				continue
-			case <-ctx.Done():
-				return
-			}
-		}
-		f, delay, _ := l.draw()
-		if f.cut || f.deaf {
-			delay = 100 * time.Millisecond
-		}
-		if !sleep(ctx, delay) {
-			return
-		}
-		if !f.cut && !f.deaf {
-			report(changes)
-			after = changes[len(changes)-1].Revision
-		}
-	}
+	return protocol.Reply{Stored: stored, View: s.view()}
 }

@@ -2,6 +2,7 @@ package etcdgate
 
 import (
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/permitgate/permitgate"
@@ -15,7 +16,7 @@ type Snapshot struct {
 	Limit   int64
 	Members int
 	// Err is nil while the member takes part in the plan. Otherwise it matches
-	// [ErrCutOff], [ErrUnreadable] or permitgate.ErrClosed.
+	// [ErrCutOff], [ErrStalled], [ErrUnreadable] or permitgate.ErrClosed.
 	Err error
 }
 
@@ -30,12 +31,14 @@ func (m *Member) Snapshot() Snapshot {
 		s.Err = t.unreadable
 	case !t.joined:
 		s.Err = withFailure(ErrCutOff, t.failure)
+	case t.stall != "":
+		s.Err = fmt.Errorf("%w: %s", ErrStalled, t.stall)
 	}
 	return s
 }
 
 // Levels makes the member a [permitgate.Leveler]. Capacity is its share, and
-// Reason is "plan", "cut_off", "unreadable" or "left".
+// Reason is "plan", "cut_off", "stalled", "unreadable" or "left".
 func (m *Member) Levels() permitgate.Levels {
 	s := m.Snapshot()
 	l := permitgate.Levels{
@@ -49,6 +52,8 @@ func (m *Member) Levels() permitgate.Levels {
 		l.Reason = "left"
 	case errors.Is(s.Err, ErrUnreadable):
 		l.Reason = "unreadable"
+	case errors.Is(s.Err, ErrStalled):
+		l.Reason = "stalled"
 	default:
 		l.Reason = "cut_off"
 	}

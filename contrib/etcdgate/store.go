@@ -5,12 +5,10 @@ import (
 	"errors"
 	"net/url"
 	"strings"
-	"time"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
-	"google.golang.org/grpc/connectivity"
 
 	"github.com/permitgate/permitgate/contrib/etcdgate/internal/protocol"
 )
@@ -18,35 +16,41 @@ import (
 // A store is the keys of one name: in etcd, or in a simulation. Its methods can
 // block until their context ends.
 type store interface {
-	read(ctx context.Context) (protocol.View, error)
+	// call makes any call but a Watch.
+	call(ctx context.Context, c protocol.Call) protocol.Reply
 	// watch reports all changes after the revision, in order, until anything fails.
 	watch(ctx context.Context, after int64, report func([]protocol.Entry))
-	call(ctx context.Context, c protocol.Call) protocol.Reply
 	// setLimit stores the limit if its key is at the guard revision, and then reads.
-	setLimit(ctx context.Context, limit, guard int64) protocol.Reply
+	setLimit(ctx context.Context, limit protocol.Limit, guard int64) protocol.Reply
+	close()
 }
 
 type etcdStore struct {
-	client *clientv3.Client
-	prefix string
+	stem    string // what all its keys begin with
+	routes  *routes
+	renewer renewer
 }
 
-// prefixOf escapes slashes, so that no name's prefix begins with another's.
-func prefixOf(name string) string { return "/permitgate/" + url.PathEscape(name) + "/" }
-
-func (s etcdStore) read(ctx context.Context) (protocol.View, error) {
-	resp, err := s.client.Get(ctx, s.prefix, clientv3.WithPrefix())
-	if err != nil {
-		return protocol.View{}, err
-	}
-	return s.view(resp.Header.Revision, resp.Kvs), nil
+func newEtcdStore(client *clientv3.Client, name string) *etcdStore {
+	return &etcdStore{stem: stemOf(name), routes: newRoutes(client)}
 }
 
-func (s etcdStore) watch(ctx context.Context, after int64, report func([]protocol.Entry)) {
+// stemOf escapes slashes and all that is not ASCII, so that no name's keys fall among another's.
+func stemOf(name string) string { return "/permitgate/" + url.PathEscape(name) }
+
+func (s *etcdStore) close() {
+	s.renewer.close()
+	s.routes.close()
+}
+
+func (s *etcdStore) watch(ctx context.Context, after int64, report func([]protocol.Entry)) {
 	// Otherwise a node that has lost its cluster just falls silent.
 	ctx, cancel := context.WithCancel(clientv3.WithRequireLeader(ctx))
 	defer cancel()
-	for resp := range s.client.Watch(ctx, s.prefix, clientv3.WithPrefix(), clientv3.WithRev(after+1)) {
+	via := s.routes.pick(ctx)
+	// The client would resume the watch by itself, but only after gRPC's back-off.
+	go via.whenDown(ctx, cancel)
+	for resp := range via.watcher.Watch(ctx, s.stem+protocol.FirstKey, s.toLastKey(), clientv3.WithRev(after+1)) {
 		if resp.Err() != nil {
 			return
 		}
@@ -59,23 +63,24 @@ func (s etcdStore) watch(ctx context.Context, after int64, report func([]protoco
 	}
 }
 
-func (s etcdStore) call(ctx context.Context, c protocol.Call) (r protocol.Reply) {
-	switch lease := clientv3.LeaseID(c.Lease); c.Kind {
+func (s *etcdStore) call(ctx context.Context, c protocol.Call) (r protocol.Reply) {
+	switch via := s.routes.pick(ctx); c.Kind {
 	case protocol.Grant:
-		r = s.grant(ctx, c.TTL)
+		r = grant(ctx, via, c.TTL)
 	case protocol.Renew:
-		// The client's own KeepAlive counts from the reply, and so cannot say when
-		// the lease may end.
-		s.redial()
-		_, r.Err = s.client.KeepAliveOnce(ctx, lease)
+		r.Err = s.renewer.renew(ctx, via, c.Stopwatch, c.Lease)
 	case protocol.Write:
-		key := protocol.MemberKey(c.Lease)
-		r = s.guarded(ctx, key, c.Guard,
-			clientv3.OpPut(s.prefix+key, protocol.EncodeMember(c.Record), clientv3.WithLease(lease)),
-			clientv3.OpTxn([]clientv3.Cmp{s.unchanged(protocol.LimitKey, 0)}, []clientv3.Op{s.putLimit(c.Limit)}, nil))
+		r = s.write(ctx, via, c)
 	case protocol.Revoke:
-		s.redial()
-		_, r.Err = s.client.Revoke(ctx, lease)
+		r.Err = s.revoke(ctx, via, c)
+	case protocol.Read:
+		r = s.read(ctx, via)
+	case protocol.Age:
+		r = age(ctx, via, c.Lease)
+	case protocol.Sweep:
+		if r = s.guarded(ctx, via, c.Key, c.Guard, clientv3.OpDelete(s.stem+c.Key)); r.Stored {
+			endStopwatch(ctx, via, c.Stopwatch)
+		}
 	}
 	if errors.Is(r.Err, rpctypes.ErrLeaseNotFound) {
 		r.Err = protocol.ErrNoLease
@@ -83,32 +88,41 @@ func (s etcdStore) call(ctx context.Context, c protocol.Call) (r protocol.Reply)
 	return r
 }
 
-func (s etcdStore) setLimit(ctx context.Context, limit, guard int64) protocol.Reply {
-	return s.guarded(ctx, protocol.LimitKey, guard, s.putLimit(limit))
+func (s *etcdStore) setLimit(ctx context.Context, limit protocol.Limit, guard int64) protocol.Reply {
+	return s.guarded(ctx, s.routes.pick(ctx), protocol.LimitKey, guard, s.putLimit(limit))
 }
 
-func (s etcdStore) grant(ctx context.Context, ttl time.Duration) protocol.Reply {
-	s.redial()
-	resp, err := s.client.Grant(ctx, int64(ttl/time.Second))
+func (s *etcdStore) read(ctx context.Context, via route) protocol.Reply {
+	resp, err := via.kv.Get(ctx, s.stem+protocol.FirstKey, s.toLastKey())
 	if err != nil {
 		return protocol.Reply{Err: err}
 	}
-	return protocol.Reply{Lease: int64(resp.ID), TTL: time.Duration(resp.TTL) * time.Second}
+	return protocol.Reply{View: s.view(resp.Header.Revision, resp.Kvs)}
 }
 
-// redial ends gRPC's back-off, which starts at a second and grows to two minutes,
-// and would turn a short outage into a lost lease.
-func (s etcdStore) redial() {
-	if conn := s.client.ActiveConnection(); conn != nil && conn.GetState() == connectivity.TransientFailure {
-		conn.ResetConnectBackoff()
+func (s *etcdStore) write(ctx context.Context, via route, c protocol.Call) protocol.Reply {
+	key := protocol.MemberKey(c.Lease)
+	return s.guarded(ctx, via, key, c.Guard,
+		clientv3.OpPut(s.stem+key, c.Record.Encode(), clientv3.WithLease(clientv3.LeaseID(c.Lease))),
+		clientv3.OpPut(s.stem+protocol.ShadowKey(c.Lease), c.Shadow().Encode()),
+		clientv3.OpTxn([]clientv3.Cmp{s.unchanged(protocol.LimitKey, c.LimitGuard)}, []clientv3.Op{s.putLimit(c.Limit)}, nil))
+}
+
+func (s *etcdStore) revoke(ctx context.Context, via route, c protocol.Call) error {
+	key, shadow := s.stem+protocol.MemberKey(c.Lease), s.stem+protocol.ShadowKey(c.Lease)
+	if _, err := via.kv.Txn(ctx).Then(clientv3.OpDelete(key), clientv3.OpDelete(shadow)).Commit(); err != nil {
+		return err
 	}
+	_, err := via.lease.Revoke(ctx, clientv3.LeaseID(c.Lease))
+	endStopwatch(ctx, via, c.Stopwatch)
+	return err
 }
 
 // guarded makes the writes if key is at the guard revision, and reads all the
 // keys in the same transaction.
-func (s etcdStore) guarded(ctx context.Context, key string, guard int64, writes ...clientv3.Op) protocol.Reply {
-	read := clientv3.OpGet(s.prefix, clientv3.WithPrefix())
-	resp, err := s.client.Txn(ctx).If(s.unchanged(key, guard)).Then(append(writes, read)...).Else(read).Commit()
+func (s *etcdStore) guarded(ctx context.Context, via route, key string, guard int64, writes ...clientv3.Op) protocol.Reply {
+	read := clientv3.OpGet(s.stem+protocol.FirstKey, s.toLastKey())
+	resp, err := via.kv.Txn(ctx).If(s.unchanged(key, guard)).Then(append(writes, read)...).Else(read).Commit()
 	if err != nil {
 		return protocol.Reply{Err: err}
 	}
@@ -116,15 +130,19 @@ func (s etcdStore) guarded(ctx context.Context, key string, guard int64, writes 
 	return protocol.Reply{Stored: resp.Succeeded, View: s.view(resp.Header.Revision, kvs)}
 }
 
-func (s etcdStore) unchanged(key string, revision int64) clientv3.Cmp {
-	return clientv3.Compare(clientv3.ModRevision(s.prefix+key), "=", revision)
+func (s *etcdStore) toLastKey() clientv3.OpOption {
+	return clientv3.WithRange(s.stem + protocol.EndOfKeys)
 }
 
-func (s etcdStore) putLimit(limit int64) clientv3.Op {
-	return clientv3.OpPut(s.prefix+protocol.LimitKey, protocol.EncodeLimit(limit))
+func (s *etcdStore) unchanged(key string, revision int64) clientv3.Cmp {
+	return clientv3.Compare(clientv3.ModRevision(s.stem+key), "=", revision)
 }
 
-func (s etcdStore) view(revision int64, kvs []*mvccpb.KeyValue) protocol.View {
+func (s *etcdStore) putLimit(limit protocol.Limit) clientv3.Op {
+	return clientv3.OpPut(s.stem+protocol.LimitKey, limit.Encode())
+}
+
+func (s *etcdStore) view(revision int64, kvs []*mvccpb.KeyValue) protocol.View {
 	entries := make([]protocol.Entry, len(kvs))
 	for i, kv := range kvs {
 		entries[i] = s.entry(kv)
@@ -132,6 +150,6 @@ func (s etcdStore) view(revision int64, kvs []*mvccpb.KeyValue) protocol.View {
 	return protocol.NewView(revision, entries)
 }
 
-func (s etcdStore) entry(kv *mvccpb.KeyValue) protocol.Entry {
-	return protocol.Entry{Key: strings.TrimPrefix(string(kv.Key), s.prefix), Value: string(kv.Value), Revision: kv.ModRevision}
+func (s *etcdStore) entry(kv *mvccpb.KeyValue) protocol.Entry {
+	return protocol.Entry{Key: strings.TrimPrefix(string(kv.Key), s.stem), Value: string(kv.Value), Revision: kv.ModRevision, Lease: kv.Lease}
 }

@@ -16,32 +16,40 @@ func (m *Machine) Calls(now time.Duration, held int64) []Call {
 		l.ending, l.asked = true, never
 	}
 
-	var calls []Call
+	calls := m.feed.calls(now, l.ttl, &m.view)
+	aboutLease := func(c Call) {
+		c.Lease, c.Stopwatch, c.TTL, c.Timeout = l.id, l.stopwatch, l.ttl, l.timeout(c.Kind)
+		calls = append(calls, c)
+	}
 	if kind, due := l.due(now); due {
 		l.asked, l.busy = now, l.busy || kind == Grant
-		calls = append(calls, Call{Kind: kind, TTL: l.ttl})
+		aboutLease(Call{Kind: kind})
 	}
 	if l.trusted(now) && !l.busy {
 		if c, ok := m.write(now, held); ok {
 			l.busy = true
+			aboutLease(c)
+		}
+	}
+	if m.view.Err() == nil { // a newer format may have other rules for its keys
+		if c, ok := m.sweeper.call(now, l.ttl, &m.view, m.orphans, m.joined); ok {
 			calls = append(calls, c)
 		}
 	}
 	for i := range calls {
-		c := &calls[i]
-		c.Lease, c.Timeout, c.sent, c.seen = l.id, l.timeout(c.Kind), now, m.view.revision
+		calls[i].sent, calls[i].stamp = now, m.Stamp()
 	}
 	return calls
 }
 
 // write returns the write that the intent calls for, if the budget allows it.
 func (m *Machine) write(now time.Duration, held int64) (Call, bool) {
-	in, own := m.intent, m.view.get(m.lease.key)
-	record := in.record
+	in, own := m.intent, m.view.records.get(m.lease.id)
+	record := Record{Member: in.record, Asked: m.number.asked}
 	record.Share = max(in.Next, held)
-	_, limitRevision := m.view.Limit()
-	repair := !m.joined || m.unsure || own.err != nil || limitRevision == 0
-	grows, shrinks := in.Next > m.verified, record.Share < own.member.Share
+	limit, limitGuard, changesLimit := m.limitToStore()
+	repair := !m.joined || m.unsure || own.err != nil || own.lease != m.lease.id || changesLimit
+	grows, shrinks := in.Next > m.verified, record.Share < own.value.Share
 
 	u := spare
 	switch waitedFor := grows && in.short || shrinks && in.othersShort; {
@@ -49,7 +57,7 @@ func (m *Machine) write(now time.Duration, held int64) (Call, bool) {
 		u = awaited
 	case waitedFor:
 		u = step
-	case !grows && record.Share == own.member.Share:
+	case !grows && record.Share == own.value.Share:
 		m.pace.onPlan = now
 		return Call{}, false
 	}
@@ -58,5 +66,5 @@ func (m *Machine) write(now time.Duration, held int64) (Call, bool) {
 	}
 	m.pace.spend(now)
 	m.verified, m.unsure = min(m.verified, record.Share), true
-	return Call{Kind: Write, Guard: own.revision, Record: record, Limit: m.limit}, true
+	return Call{Kind: Write, Guard: own.revision, Record: record, Limit: limit, LimitGuard: limitGuard}, true
 }

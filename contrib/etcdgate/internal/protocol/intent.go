@@ -17,27 +17,31 @@ type intent struct {
 	othersShort bool // another waits for units that have not been given up yet
 	othersTight bool // another would use all of its target, or more
 	anyInLine   bool
-	members     int
+
+	units   int64 // that the plan divided: the limit, less what orphans hold back
+	members int
 }
 
 // intend plans twice: with what the member last published, as the others do, and
 // with what its callers want now. It publishes only if the difference matters to
 // somebody, which is why a steady load costs no writes.
-func (m *Machine) intend(now time.Duration, own record, unreadable bool) intent {
+func (m *Machine) intend(now time.Duration, units int64, unreadable bool) intent {
+	own := m.view.records.get(m.lease.id)
+	published := own.value.Member
 	if unreadable {
-		return intent{record: own.member}
+		return intent{record: published}
 	}
-	members, self := m.view.members(m.lease.key, own.member)
-	old := m.standing(members, self, own.member)
-	if own.revision == 0 || old.Seated && old.anyInLine && m.turn.over(now, &m.pace) && m.turn.place == own.member.Turn {
+	members, self := m.view.members(m.lease.id, published)
+	old := m.standing(units, members, self, published)
+	if own.revision == 0 || old.Seated && old.anyInLine && m.turn.over(now, &m.pace) && m.turn.place == published.Turn {
 		m.turn = turn{place: backOfLine(members)}
 	}
-	live := plan.Member{Share: own.member.Share, Grain: m.demand.grain, Pinned: m.pin.units, Turn: m.turn.place}
-	live.Demand, live.Heaviest = m.demand.peak(m.limit)
+	live := plan.Member{Share: published.Share, Grain: m.demand.grain, Pinned: m.pin.units, Turn: m.turn.place}
+	live.Demand, live.Heaviest = m.demand.peak(m.limit.Units)
 
 	in := old
-	if live != own.member {
-		if fresh := m.standing(members, self, live); own.revision == 0 || matters(old, fresh) {
+	if live != published {
+		if fresh := m.standing(units, members, self, live); own.revision == 0 || matters(old, fresh) {
 			in, in.news = fresh, true
 		}
 	}
@@ -47,7 +51,7 @@ func (m *Machine) intend(now time.Duration, own record, unreadable bool) intent 
 		// must go to whoever's they would be, and not to this member's next caller.
 		unpinned := in.record
 		unpinned.Pinned = 0
-		in.Target = min(in.Target, m.standing(members, self, unpinned).Target)
+		in.Target = min(in.Target, m.standing(units, members, self, unpinned).Target)
 	}
 	if m.leaving {
 		in.Target = 0
@@ -57,10 +61,10 @@ func (m *Machine) intend(now time.Duration, own record, unreadable bool) intent 
 }
 
 // standing runs the plan with own as the member's record.
-func (m *Machine) standing(members []plan.Member, self int, own plan.Member) intent {
+func (m *Machine) standing(units int64, members []plan.Member, self int, own plan.Member) intent {
 	members[self] = own
 	members[self].Share = m.verified // the rest of its claim has yet to be won
-	allotments := plan.Divide(m.limit, members)
+	allotments := plan.Divide(units, members)
 	in := intent{Allotment: allotments[self], record: own}
 	for i, a := range allotments {
 		in.anyInLine = in.anyInLine || a.InLine

@@ -9,8 +9,8 @@ import (
 // Times count from when a call was sent, since the store starts the TTL at some
 // unknown moment between then and the reply.
 type lease struct {
-	id        int64 // 0 for none
-	key       string
+	id        int64         // 0 for none
+	stopwatch int64         // see Shadow
 	ttl       time.Duration // as granted, which can be more than was asked
 	confirmed time.Duration // when the latest acknowledged grant or renewal was sent
 	asked     time.Duration // when the latest grant, renewal or revocation was sent
@@ -46,11 +46,13 @@ func (l *lease) due(now time.Duration) (Kind, bool) {
 	}
 }
 
+const firstTimeout = 2 * time.Second
+
 // timeout starts short for a call that holds up the next, since etcd takes 7 s to
 // give up on one that an election swallowed. It grows in case the store is just slow.
 func (l *lease) timeout(kind Kind) time.Duration {
 	if kind == Grant || kind == Write {
-		return min(l.ttl/2, 2*time.Second<<min(l.failures, 10))
+		return min(l.ttl/2, firstTimeout<<min(l.failures, 10))
 	}
 	return l.ttl / 2
 }

@@ -9,7 +9,7 @@ import (
 // counted from a slow reply would still use its share after the lease had ended.
 func TestTheDeadlineCountsFromWhenTheGrantWasSent(t *testing.T) {
 	s := &script{T: t, keys: map[string]Entry{}}
-	s.store(LimitKey, EncodeLimit(10))
+	s.store(LimitKey, Limit{Units: 10, Joined: 10}.Encode())
 	s.machine = New(10, ttl, s.view())
 	s.pass(time.Second)
 	grant, sent := s.expect(Grant), s.now
@@ -32,7 +32,7 @@ func (s *script) replaceLease(renewal Call) {
 	s.Helper()
 	delete(s.keys, MemberKey(own))
 	s.revision++
-	s.machine.Read(s.view())
+	s.machine.Saw(s.machine.Stamp(), s.view())
 	s.reply(renewal, Reply{Err: ErrNoLease})
 	s.wantShare(0)
 	s.reply(s.expect(Grant), Reply{Lease: secondLease, TTL: ttl})
@@ -40,7 +40,7 @@ func (s *script) replaceLease(renewal Call) {
 
 // acknowledgeUnderSecondLease is like acknowledge, for the key of the second lease.
 func (s *script) acknowledgeUnderSecondLease(c Call) {
-	s.store(MemberKey(secondLease), EncodeMember(c.Record))
+	s.store(MemberKey(secondLease), c.Record.Encode())
 	s.reply(c, Reply{Stored: true, View: s.view()})
 }
 
@@ -65,10 +65,10 @@ func TestLateNewsThatAnOldLeaseEndedDoesNotCostTheNewOne(t *testing.T) {
 // with its lease, so the reply says nothing of what the member may use now.
 func TestALateReplyToAWriteUnderAnOldLeaseNeitherJoinsTheMemberNorCostsTheNewLease(t *testing.T) {
 	s := joined(t)
-	s.machine.Changed([]Entry{s.store(LimitKey, EncodeLimit(20))})
+	s.machine.Changed([]Entry{s.store(LimitKey, Limit{Units: 20, Joined: 10}.Encode())})
 	s.pass(ttl / 6)
 	late := s.expect(Write)
-	s.store(MemberKey(own), EncodeMember(late.Record))
+	s.store(MemberKey(own), late.Record.Encode())
 	lateReply := Reply{Stored: true, View: s.view()}
 
 	s.replaceLease(s.expect(Renew))

@@ -27,13 +27,14 @@ type script struct {
 	revision int64
 	keys     map[string]Entry
 	status   Status
-	calls    []Call // not yet expected
+	calls    []Call // not yet expected, without those that keep the view fresh
+	reads    []Call
 }
 
 // joined returns a script whose member has all 10 units.
 func joined(t *testing.T) *script {
 	s := &script{T: t, keys: map[string]Entry{}}
-	s.store(LimitKey, EncodeLimit(10))
+	s.store(LimitKey, Limit{Units: 10, Joined: 10}.Encode())
 	s.machine = New(10, ttl, s.view())
 	s.pass(0)
 	s.reply(s.expect(Grant), Reply{Lease: own, TTL: ttl})
@@ -46,20 +47,27 @@ func (s *script) view() View { return NewView(s.revision, slices.Collect(maps.Va
 
 func (s *script) store(key, value string) Entry {
 	s.revision++
-	s.keys[key] = Entry{Key: key, Value: value, Revision: s.revision}
+	lease, _ := leaseIn(key, membersPrefix)
+	s.keys[key] = Entry{Key: key, Value: value, Revision: s.revision, Lease: lease}
 	return s.keys[key]
 }
 
 // otherWrites is seen by the member's watch.
 func (s *script) otherWrites(m plan.Member) {
-	s.machine.Changed([]Entry{s.store(MemberKey(other), EncodeMember(m))})
+	s.machine.Changed([]Entry{s.store(MemberKey(other), Record{Member: m}.Encode())})
 	s.pass(0)
 }
 
 func (s *script) pass(d time.Duration) {
 	s.now += d
 	s.status = s.machine.Decide(s.now)
-	s.calls = append(s.calls, s.machine.Calls(s.now, 0)...)
+	for _, c := range s.machine.Calls(s.now, 0) {
+		if c.Kind == Read {
+			s.reads = append(s.reads, c)
+		} else if c.Kind != Watch {
+			s.calls = append(s.calls, c)
+		}
+	}
 }
 
 func (s *script) expect(kind Kind) Call {
@@ -79,7 +87,7 @@ func (s *script) reply(c Call, r Reply) {
 }
 
 func (s *script) acknowledge(c Call) {
-	s.store(MemberKey(own), EncodeMember(c.Record))
+	s.store(MemberKey(own), c.Record.Encode())
 	s.reply(c, Reply{Stored: true, View: s.view()})
 }
 
@@ -114,7 +122,7 @@ func TestAClaimCountsOnlyAsFarAsItFitsBesideEarlierOnes(t *testing.T) {
 	s.acknowledge(s.expect(Write))
 	s.otherWrites(plan.Member{})
 	grow := s.expect(Write)
-	s.store(MemberKey(other), EncodeMember(plan.Member{Share: 8}))
+	s.store(MemberKey(other), Record{Member: plan.Member{Share: 8}}.Encode())
 	s.acknowledge(grow)
 	s.wantShare(2)
 	s.pass(time.Second)

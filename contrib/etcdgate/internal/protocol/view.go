@@ -1,52 +1,64 @@
 package protocol
 
 import (
+	"cmp"
+	"math"
 	"slices"
-	"strings"
 
 	"github.com/permitgate/permitgate/contrib/etcdgate/internal/plan"
 )
 
-// An Entry is a key below the prefix of one name, as of its last change.
+// An Entry is a key of one name, as of its last change.
 type Entry struct {
 	Key      string
 	Value    string
 	Revision int64
-	Deleted  bool // only among the changes that a watch reports
+	Lease    int64 // 0 for none
+	Deleted  bool  // only among the changes that a watch reports
 }
 
 // A View is all the keys of one name at one revision of the store.
 type View struct {
 	revision int64
-	records  []record // by key
+	newest   int64 // the revision of the latest change to these keys that it knows of
+
+	limit   stored[Limit]
+	records table[int64, stored[Record]] // by the lease in the key
+	shadows table[int64, Entry]          // the same; few are ever needed, so they are not decoded yet
+	strays  table[string, error]         // only those of a newer format
+}
+
+// stored is one key, decoded. It is zero for an absent key.
+type stored[V any] struct {
+	value    V // zero if err is set
+	err      error
+	revision int64
+	lease    int64 // that the key is attached to
 }
 
 // NewView decodes what a read returned.
 func NewView(revision int64, entries []Entry) View {
-	v := View{revision: revision, records: make([]record, 0, len(entries))}
+	v := View{revision: revision}
+	v.records, v.shadows = slices.Grow(v.records, len(entries)/2), slices.Grow(v.shadows, len(entries)/2)
 	for _, e := range entries {
 		v.put(e)
 	}
 	return v
 }
 
-// Revision returns the store's revision, which a watch follows on from.
-func (v *View) Revision() int64 { return v.revision }
-
 // Limit returns the limit and the revision of its key, or zeros if there is none.
-func (v *View) Limit() (limit, revision int64) {
-	r := v.get(LimitKey)
-	return r.limit, r.revision
-}
+func (v *View) Limit() (limit Limit, revision int64) { return v.limit.value, v.limit.revision }
 
 // Err returns the error of the first unreadable key.
 func (v *View) Err() error {
+	err := v.limit.err
 	for i := range v.records {
-		if err := v.records[i].err; err != nil {
-			return err
-		}
+		err = cmp.Or(err, v.records[i].value.err)
 	}
-	return nil
+	if len(v.strays) > 0 {
+		err = cmp.Or(err, v.strays[0].value)
+	}
+	return err
 }
 
 // apply takes the changes that the view does not have yet. A write's reply can
@@ -62,47 +74,67 @@ func (v *View) apply(changes []Entry) {
 }
 
 func (v *View) put(e Entry) {
-	switch i, found := v.find(e.Key); {
-	case found && e.Deleted:
-		v.records = slices.Delete(v.records, i, i+1)
-	case found:
-		v.records[i] = decode(e)
-	case !e.Deleted:
-		v.records = slices.Insert(v.records, i, decode(e))
+	v.newest = max(v.newest, e.Revision)
+	if lease, is := leaseIn(e.Key, shadowsPrefix); is {
+		v.shadows.set(lease, e, !e.Deleted)
+	} else if lease, is := leaseIn(e.Key, membersPrefix); is {
+		v.records.set(lease, decoded(e, decodeRecord), !e.Deleted)
+	} else if e.Key == LimitKey {
+		v.limit = decoded(e, decodeLimit)
+	} else {
+		err := checkStray(e)
+		v.strays.set(e.Key, err, !e.Deleted && err != nil)
 	}
 }
 
-// get returns the zero record for an absent key.
-func (v *View) get(key string) record {
-	if i, found := v.find(key); found {
-		return v.records[i]
+func decoded[V any](e Entry, decode func(Entry) (V, error)) stored[V] {
+	if e.Deleted {
+		return stored[V]{}
 	}
-	return record{}
+	value, err := decode(e)
+	return stored[V]{value: value, err: err, revision: e.Revision, lease: e.Lease}
 }
 
-func (v *View) find(key string) (int, bool) {
-	return slices.BinarySearchFunc(v.records, key, func(r record, key string) int { return strings.Compare(r.key, key) })
-}
-
-// count returns the number of members.
-func (v *View) count() int {
-	if _, found := v.find(LimitKey); found {
-		return len(v.records) - 1
-	}
-	return len(v.records)
-}
-
-// members returns the members by key, with own in place of whatever is stored
-// at key, and the index of own.
-func (v *View) members(key string, own plan.Member) (all []plan.Member, index int) {
+// members returns the members in the order of their keys, with own in place of
+// whatever is stored for that lease, and the index of own.
+func (v *View) members(lease int64, own plan.Member) (all []plan.Member, index int) {
 	all = make([]plan.Member, 0, len(v.records)+1)
 	for i := range v.records {
-		if r := &v.records[i]; r.key != LimitKey && r.key != key {
-			all = append(all, r.member)
-			if r.key < key {
-				index++
-			}
+		if r := &v.records[i]; r.key != lease {
+			all = append(all, r.value.value.Member)
 		}
 	}
+	index, _ = v.records.find(lease)
 	return slices.Insert(all, index, own), index
+}
+
+// An orphan is a shadow whose member's key has gone. A member that leaves deletes
+// both at once, so this one did not leave, and its work may still be running.
+type orphan struct {
+	Shadow
+	lease    int64
+	revision int64
+}
+
+// orphans takes one that it cannot read to claim everything, and to have no TTL.
+func (v *View) orphans() (all []orphan) {
+	for i := range v.shadows {
+		s := &v.shadows[i]
+		if _, lives := v.records.find(s.key); !lives {
+			shadow, err := decodeShadow(s.value)
+			if err != nil {
+				shadow.Share = math.MaxInt64
+			}
+			all = append(all, orphan{shadow, s.key, s.value.Revision})
+		}
+	}
+	return all
+}
+
+// usable returns what the orphans leave of the limit for the members.
+func usable(limit int64, orphans []orphan) int64 {
+	for _, o := range orphans {
+		limit -= min(o.Share, limit)
+	}
+	return limit
 }

@@ -1,0 +1,66 @@
+package protocol
+
+import (
+	"cmp"
+	"slices"
+)
+
+// A number is the limit that the member was given in Join.
+//
+// The stored limit records which number last took effect, and SetLimit leaves that
+// alone. So a member whose number is the recorded one changes nothing, and a limit
+// from SetLimit stands. Another number takes effect in two cases:
+//
+//   - It is new: no member had it when this one joined. That is the first replica of a
+//     deploy, and not a replica of the old code that restarts in the middle of one.
+//   - No member has the recorded number any more. That ends a rollback, and a deploy
+//     in which the last old replica restarted and so looked new.
+type number struct {
+	asked int64
+	// replaces is the recorded number that the member found when it joined with a new
+	// one. It is 0 otherwise, and from when that record has changed.
+	replaces int64
+}
+
+func newNumber(asked int64, view *View) number {
+	n := number{asked: asked}
+	if recorded := view.limit.value.Joined; recorded != asked && !anyAsks(asked, view, view.orphans()) {
+		n.replaces = recorded
+	}
+	return n
+}
+
+// note takes the limit that is stored now.
+func (n *number) note(limit Limit) {
+	if limit.Joined != n.replaces {
+		n.replaces = 0
+	}
+}
+
+// anyAsks counts orphans too, since their members may be about to rejoin.
+func anyAsks(asked int64, view *View, orphans []orphan) bool {
+	for i := range view.records {
+		if view.records[i].value.value.Asked == asked {
+			return true
+		}
+	}
+	return slices.ContainsFunc(orphans, func(o orphan) bool { return o.Asked == asked })
+}
+
+// limitToStore returns the limit for the member's next write, and the revision that its
+// key must be at. Unless a change is wanted, that only puts back a missing limit.
+func (m *Machine) limitToStore() (limit Limit, guard int64, wanted bool) {
+	n, guard := m.number, m.view.limit.revision
+	limit = Limit{Units: m.limit.Units, Joined: cmp.Or(m.limit.Joined, n.asked)}
+	switch recorded := m.limit.Joined; {
+	case guard == 0:
+		return limit, 0, true
+	case recorded == n.asked || m.leaving || m.view.Err() != nil:
+	case recorded == 0:
+		// The first release wrote this limit, and it may have come from SetLimit.
+		return limit, guard, true
+	case n.replaces != 0, m.joined && !anyAsks(recorded, &m.view, m.orphans):
+		return Limit{Units: n.asked, Joined: n.asked}, guard, true
+	}
+	return limit, 0, false
+}
