@@ -66,6 +66,7 @@ soak-bulkhead:
 soak-cluster:
 	go -C contrib/etcdgate test -count=1 -timeout=0 ./internal/plan -rapid.checks 100000 -rapid.seed $(SEED)
 	go -C contrib/etcdgate test -count=1 -timeout=0 -run UnderAnyFaults . -schedules 5000 -seed $(SEED)
+	go -C contrib/etcdgate test -run '^$$' -fuzz Decoding -fuzztime 1m ./internal/protocol
 	go -C examples/cluster test -count=3 -timeout=0 . -strict
 
 lint: $(LINT) ## Run go vet and golangci-lint on all code

@@ -45,3 +45,13 @@ groups:
           severity: critical
         annotations:
           summary: Limiter {{ $labels.permitgate_name }} is full or has waiters, and nothing is released. Look for leaked permits.
+
+      # The reasons are summed, so that it also fires for a member that swings between two of them.
+      - alert: PermitgateNoShare
+        expr: |
+          sum without (permitgate_reason) (permitgate_capacity_reason{permitgate_reason=~"cut_off|stalled|unreadable"}) > 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: Limiter {{ $labels.permitgate_name }} cannot get its share of a shared limit. Look at etcd, and at the member's Snapshot().Err.

@@ -56,6 +56,11 @@ var fleet = []struct {
 	{"tuned", "a", permitgate.Levels{Capacity: 40, Active: 10, Reason: "probe"}, nil},
 	{"shared", "a", permitgate.Levels{Capacity: 20, Active: 18, SharedLimit: 30}, nil},
 	{"shared", "b", permitgate.Levels{Capacity: 10, Active: 6, SharedLimit: 30}, nil},
+	{"cut off", "a", permitgate.Levels{Reason: "cut_off"}, nil},
+	{"stalled", "a", permitgate.Levels{Reason: "stalled"}, nil},
+	{"unreadable", "a", permitgate.Levels{Reason: "unreadable"}, nil},
+	{"planned", "a", permitgate.Levels{Reason: "plan"}, nil},
+	{"left", "a", permitgate.Levels{Reason: "left"}, nil},
 	{"full cap", "a", permitgate.Levels{Capacity: 4, Active: 4}, nil},
 	{"idle cap", "a", permitgate.Levels{}, nil},
 }
@@ -63,14 +68,17 @@ var fleet = []struct {
 func TestTheAlertsFireForLastingTroubleAndForNothingElse(t *testing.T) {
 	type firing map[string]string // from a limiter's name to the summary
 	const stuck = " is full or has waiters, and nothing is released. Look for leaked permits."
+	const noShare = " cannot get its share of a shared limit. Look at etcd, and at the member's Snapshot().Err."
 	var tests []object
 	for _, rule := range []struct {
 		alert, severity string
+		stillQuiet      string // a time at which the trouble has not lasted long enough
 		firing          firing
 	}{
-		{"PermitgateOverloaded", "warning", firing{"overloaded": " refuses 12% of its calls for load."}},
-		{"PermitgateRefusingUrgentWork", "critical", firing{"urgent": " refuses 2% of its calls above normal priority."}},
-		{"PermitgateStuck", "critical", firing{"leaked": stuck, "starved": stuck, "full cap": stuck}},
+		{"PermitgateOverloaded", "warning", "4m", firing{"overloaded": " refuses 12% of its calls for load."}},
+		{"PermitgateRefusingUrgentWork", "critical", "4m", firing{"urgent": " refuses 2% of its calls above normal priority."}},
+		{"PermitgateStuck", "critical", "4m", firing{"leaked": stuck, "starved": stuck, "full cap": stuck}},
+		{"PermitgateNoShare", "critical", "30s", firing{"cut off": noShare, "stalled": noShare, "unreadable": noShare}},
 	} {
 		var alerts []object
 		for name, summary := range rule.firing {
@@ -80,7 +88,7 @@ func TestTheAlertsFireForLastingTroubleAndForNothingElse(t *testing.T) {
 			})
 		}
 		tests = append(tests,
-			object{"alertname": rule.alert, "eval_time": "4m"},
+			object{"alertname": rule.alert, "eval_time": rule.stillQuiet},
 			object{"alertname": rule.alert, "eval_time": "12m", "exp_alerts": alerts}, // the blip is in the window
 			object{"alertname": rule.alert, "eval_time": "19m", "exp_alerts": alerts})
 	}
@@ -100,8 +108,12 @@ func TestTheGuidesQueriesGiveWhatTheySay(t *testing.T) {
 		},
 		"Refusals at a key's": {`"tenants",permitgate_key="free"`: 2},
 		"The 99th percentile": {`"healthy"`: 0.995, `"overloaded"`: 0, `"urgent"`: 0, `"blip"`: 0, `"tenants"`: 0},
-		"A self-tuning limit": {`"tuned",instance="a",permitgate_reason="probe"`: 40},
-		"How much of a":       {`"shared"`: 0.8},
+		"A self-tuning limit": {
+			`"tuned",instance="a",permitgate_reason="probe"`: 40, `"planned",instance="a",permitgate_reason="plan"`: 0, `"left",instance="a",permitgate_reason="left"`: 0,
+			`"cut off",instance="a",permitgate_reason="cut_off"`: 0, `"stalled",instance="a",permitgate_reason="stalled"`: 0,
+			`"unreadable",instance="a",permitgate_reason="unreadable"`: 0,
+		},
+		"How much of a": {`"shared"`: 0.8},
 	}
 	var tests []object
 	for _, query := range guidesQueries() {

@@ -26,12 +26,17 @@ func TestTheKeysAreAsDocumentedAndTheMemberOutlivesJoinsContext(t *testing.T) {
 		t.Fatalf("stored %v", kvs)
 	}
 	for i, want := range []string{
-		`limit {"version":1,"limit":30}`,
-		fmt.Sprintf(`members/%016x {"version":1,"share":30,"demand":0,"heaviest":0,"grain":0,"pinned":0,"turn":1}`, kvs[1].Lease),
+		`limit {"version":1,"limit":30,"joined":30}`,
+		fmt.Sprintf(`members/%016x {"version":1,"share":30,"demand":0,"heaviest":0,"grain":0,"pinned":0,"turn":1,"asked":30}`, kvs[1].Lease),
 	} {
 		if got := fmt.Sprintf("%s %s", kvs[i].Key, kvs[i].Value); got != f.prefix()+want {
 			t.Errorf("stored %s, want %s", got, want)
 		}
+	}
+	shadow, err := f.admin.Get(t.Context(), fmt.Sprintf("%s.§/%016x", strings.TrimSuffix(f.prefix(), "/"), kvs[1].Lease))
+	check(t, err, nil)
+	if shadow.Count != 1 || shadow.Kvs[0].Lease != 0 || !strings.HasPrefix(string(shadow.Kvs[0].Value), `{"version":1,"share":30,"ttl":60,"asked":30,"stopwatch":`) {
+		t.Errorf("the shadow is %v", shadow.Kvs)
 	}
 	check(t, m.SetLimit(f.patient(), 40), nil)
 	f.within(time.Second, "the new limit", func() bool { return m.Snapshot().Capacity == 40 })
@@ -62,7 +67,7 @@ func TestATTLIsRoundedUpToWhatEtcdCanGrant(t *testing.T) {
 func TestNoNameReachesAnothersKeys(t *testing.T) {
 	f := parallelFleet(t, 1)
 	var all []*etcdgate.Member
-	for i, odd := range []string{"", "/", "//", "/members", "/members/1", "/limit", "%2F", "/..", "0", "\x00", "\xff", " é\n"} {
+	for i, odd := range []string{"", "/", "//", "/members", "/members/1", "/limit", "%2F", "/..", "0", ".", ".§", ".§/", ".~", "\x00", "\xff", " é\n"} {
 		m, err := etcdgate.Join(f.patient(), f.admin, f.name+odd, int64(i+1), etcdgate.WithTTL(slack))
 		check(t, err, nil)
 		all = append(all, m)

@@ -39,6 +39,7 @@ var common *scratch.Etcd
 
 func TestMain(m *testing.M) {
 	runAsReplicaIfAsked()
+	scratch.RunNodeIfAsked()
 	_ = flag.Set("test.parallel", "32") // they mostly wait; the command line overrides it
 	if flag.Parse(); *strict {
 		ttl = 8 * time.Second
@@ -113,6 +114,7 @@ type replica struct {
 	*etcdgate.Member
 	*scratch.Proxy // if it joined through one
 	fleet          *fleet
+	stopping       time.Duration // how long its work takes to stop once it is cut off
 
 	admitted, cancelled atomic.Int64
 }
@@ -205,6 +207,7 @@ func (r *replica) work(ctx context.Context, weight int64, hold time.Duration) er
 	case <-ctx.Done():
 		if errors.Is(context.Cause(ctx), etcdgate.ErrCutOff) {
 			r.cancelled.Add(1)
+			time.Sleep(r.stopping)
 		}
 		return ctx.Err()
 	}

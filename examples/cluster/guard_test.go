@@ -80,7 +80,7 @@ func TestAWriteThatArrivesLateDoesNotReplaceANewerShare(t *testing.T) {
 	reply, err := (<-delayed)(f.patient())
 	check(t, err, nil)
 	kvs := reply.Responses[len(reply.Responses)-1].GetResponseRange().Kvs
-	if reply.Succeeded || len(kvs) != 2 || !strings.Contains(string(kvs[1].Value), `"share":10,`) {
+	if reply.Succeeded || len(kvs) != 3 || !strings.Contains(string(kvs[2].Value), `"share":10,`) {
 		t.Fatalf("the late write left %v, and its guard held: %t", kvs, reply.Succeeded)
 	}
 }

@@ -23,11 +23,16 @@ func startProcess(s settings) (*process, error) {
 	if err != nil {
 		return nil, err
 	}
+	return startProgram(self, s)
+}
+
+// startProgram is like startProcess, for any build of this program.
+func startProgram(program string, s settings) (*process, error) {
 	text, err := json.Marshal(s)
 	if err != nil {
 		return nil, err
 	}
-	p := &process{cmd: exec.Command(self)}
+	p := &process{cmd: exec.Command(program)}
 	p.cmd.Env, p.cmd.Stderr = append(os.Environ(), replicaVariable+"="+string(text)), os.Stderr
 	if p.commands, err = p.cmd.StdinPipe(); err != nil {
 		return nil, err

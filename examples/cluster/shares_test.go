@@ -85,7 +85,6 @@ func TestALoweredLimitTakesEffectAsHoldersFinish(t *testing.T) {
 	}
 	release()
 	f.within(time.Second, "the new limit", b.has(4))
-	f.limit = 100
 	if got := f.join().Snapshot().Limit; got != 4 {
 		t.Fatalf("a later member has a limit of %d", got)
 	}

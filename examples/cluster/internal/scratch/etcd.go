@@ -31,7 +31,7 @@ type Etcd struct {
 // A Node is one server. It stands behind proxies, which keep its addresses while it
 // is down, and let it listen on whatever ports are free.
 type Node struct {
-	config         *embed.Config
+	settings       nodeSettings
 	clients, peers *Proxy
 	server         *embed.Etcd // nil while it is down
 }
@@ -54,10 +54,10 @@ func Start(nodes int) (_ *Etcd, err error) {
 			return nil, err
 		}
 		e.Nodes = append(e.Nodes, n)
-		cluster = append(cluster, n.config.Name+"=http://"+n.peers.Addr())
+		cluster = append(cluster, n.settings.Name+"=http://"+n.peers.Addr())
 	}
 	for _, n := range e.Nodes {
-		n.config.InitialCluster = strings.Join(cluster, ",")
+		n.settings.Cluster = strings.Join(cluster, ",")
 		if err := n.Start(); err != nil {
 			return nil, err
 		}
@@ -92,20 +92,31 @@ func newNode(name, dir string) (*Node, error) {
 		clients.Close()
 		return nil, err
 	}
+	settings := nodeSettings{Name: name, Dir: filepath.Join(dir, name), Clients: clients.Addr(), Peers: peers.Addr()}
+	return &Node{settings: settings, clients: clients, peers: peers}, nil
+}
+
+type nodeSettings struct {
+	Name, Dir      string
+	Clients, Peers string // the addresses of its proxies
+	Cluster        string
+}
+
+func (s nodeSettings) config() *embed.Config {
 	at := func(addr string) []url.URL { return []url.URL{{Scheme: "http", Host: addr}} }
 	c := embed.NewConfig()
-	c.Name, c.Dir = name, filepath.Join(dir, name)
-	c.ListenClientUrls, c.AdvertiseClientUrls = at(anyPort), at(clients.Addr())
-	c.ListenPeerUrls, c.AdvertisePeerUrls = at(anyPort), at(peers.Addr())
+	c.Name, c.Dir, c.InitialCluster = s.Name, s.Dir, s.Cluster
+	c.ListenClientUrls, c.AdvertiseClientUrls = at(anyPort), at(s.Clients)
+	c.ListenPeerUrls, c.AdvertisePeerUrls = at(anyPort), at(s.Peers)
 	c.UnsafeNoFsync, c.EnableGRPCGateway = true, false
 	c.BcryptCost = 4 // the least
 	c.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.NewNop())
-	return &Node{config: c, clients: clients, peers: peers}, nil
+	return c
 }
 
 // Start starts a node that is down, with the data that it had.
 func (n *Node) Start() error {
-	server, err := embed.StartEtcd(n.config)
+	server, err := embed.StartEtcd(n.settings.config())
 	if err != nil {
 		return fmt.Errorf("starting etcd: %w", err)
 	}
@@ -124,6 +135,17 @@ func (n *Node) Stop() {
 		n.server.Close()
 		n.server = nil
 	}
+}
+
+// BackUp restarts the node to copy its data. It returns a function, for one use, that
+// restarts the node with that copy.
+func (n *Node) BackUp() (restore func() error, err error) {
+	dir, backup := n.settings.Dir, n.settings.Dir+".backup"
+	n.Stop()
+	return func() error {
+		n.Stop()
+		return errors.Join(os.RemoveAll(dir), os.Rename(backup, dir), n.Start())
+	}, errors.Join(os.CopyFS(backup, os.DirFS(dir)), n.Start())
 }
 
 // Leads reports whether the node is the leader.
