@@ -63,15 +63,22 @@ func TestAStrayKeyIsNoMemberAndNoError(t *testing.T) {
 // Whatever is stored, a view either reports it as unreadable, or holds values that the plan
 // can take and that come back the same from the store.
 func FuzzDecoding(f *testing.F) {
+	record := Record{plan.Member{Share: 1, Demand: 2, Heaviest: 3, Grain: 4, Pinned: 5, Turn: 6}, 7}.Encode()
 	for _, key := range []string{LimitKey, MemberKey(1), ShadowKey(1), "/limit.bak"} {
 		for _, value := range []string{
-			Limit{30, 20}.Encode(), Record{plan.Member{Share: 1}, 2}.Encode(), Shadow{1, 10, 2, 3}.Encode(), "", "null", `{"version":2}`,
+			Limit{30, 20}.Encode(), record, Shadow{1, 10, 2, 3}.Encode(), "", "null", `{"version":2}`,
 			`{"version":1,"limit":1e3,"share":-1}`, `{"VERSION":1,"limit":1,"joined":-1}`, `{"version":1,"share":1,"ttl":9223372036854775807}`,
+			record + " x", strings.Replace(record, ":2", ":02", 1), strings.Replace(record, ":2", ":9223372036854775808", 1),
 		} {
 			f.Add(key, value)
 		}
 	}
 	f.Fuzz(func(t *testing.T, key, value string) {
+		if scanned, ok := scanRecord(value); ok {
+			if r, err := unmarshalRecord(Entry{Value: value}); err != nil || r != scanned {
+				t.Fatalf("scanned %+v, but as JSON it is %+v, %v", scanned, r, err)
+			}
+		}
 		v := NewView(1, []Entry{{Key: key, Value: value, Revision: 1}})
 		if err := v.Err(); err != nil {
 			if !errors.Is(err, ErrUnreadable) {

@@ -3,6 +3,7 @@ package protocol
 import (
 	"cmp"
 	"slices"
+	"sort"
 )
 
 // A table is a map in the order of its keys. The store sends keys in that order, so
@@ -16,7 +17,11 @@ type row[K cmp.Ordered, V any] struct {
 
 // find returns where the key is, or where it would go.
 func (t table[K, V]) find(key K) (int, bool) {
-	return slices.BinarySearchFunc(t, key, func(r row[K, V], key K) int { return cmp.Compare(r.key, key) })
+	if len(t) == 0 || t[len(t)-1].key < key {
+		return len(t), false
+	}
+	i := sort.Search(len(t), func(i int) bool { return t[i].key >= key })
+	return i, t[i].key == key
 }
 
 // get returns the zero value for an absent key.

@@ -53,7 +53,9 @@ func (v *View) Limit() (limit Limit, revision int64) { return v.limit.value, v.l
 func (v *View) Err() error {
 	err := v.limit.err
 	for i := range v.records {
-		err = cmp.Or(err, v.records[i].value.err)
+		if err == nil {
+			err = v.records[i].value.err
+		}
 	}
 	if len(v.strays) > 0 {
 		err = cmp.Or(err, v.strays[0].value)
@@ -118,9 +120,13 @@ type orphan struct {
 
 // orphans takes one that it cannot read to claim everything, and to have no TTL.
 func (v *View) orphans() (all []orphan) {
+	records := v.records // in the same order as the shadows, so one pass over each will do
 	for i := range v.shadows {
 		s := &v.shadows[i]
-		if _, lives := v.records.find(s.key); !lives {
+		for len(records) > 0 && records[0].key < s.key {
+			records = records[1:]
+		}
+		if len(records) == 0 || records[0].key != s.key {
 			shadow, err := decodeShadow(s.value)
 			if err != nil {
 				shadow.Share = math.MaxInt64
