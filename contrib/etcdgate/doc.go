@@ -10,5 +10,6 @@
 // A member that loses touch with etcd stops admitting and cancels its running
 // work before its lease can expire, and rejoins by itself. The limit cannot hold
 // against work that ignores its context, or against a process that is paused for
-// longer than a quarter of the TTL while it holds units.
+// longer than a quarter of the TTL while it holds units. It does hold when etcd ends
+// leases early, and again within one TTL of a restore from a backup.
 package etcdgate
