@@ -128,3 +128,20 @@ func TestAMemberStaysWithinItsClientsNamespace(t *testing.T) {
 		t.Fatalf("it stored %v", kvs)
 	}
 }
+
+// The client of an etcd in the same process is put together like this one.
+func TestAClientWithoutAConnectionOfItsOwnKeepsItsLease(t *testing.T) {
+	f := parallelFleet(t, 4)
+	client := clientv3.NewCtxClient(t.Context())
+	client.KV, client.Lease, client.Watcher = f.admin.KV, f.admin.Lease, f.admin.Watcher
+	r := f.joinBy(client, ttl)
+	r.hold(1)
+	lease, started := clientv3.LeaseID(f.stored().Kvs[1].Lease), time.Now()
+	f.within(ttl/2, "a renewal", func() bool {
+		elapsed := time.Since(started)
+		resp, err := f.admin.TimeToLive(t.Context(), lease)
+		check(t, err, nil)
+		return time.Duration(resp.TTL)*time.Second > ttl-elapsed && resp.GrantedTTL > 0
+	})
+	check(t, r.Leave(f.patient()), nil)
+}
