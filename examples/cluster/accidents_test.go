@@ -172,7 +172,7 @@ func TestAStrayKeyStopsNobodyUnlessItIsOfANewerVersion(t *testing.T) {
 		check(t, err, nil)
 	}
 	a := f.join()
-	put(`{"version":1,"limit":30}`)
+	put("30")
 	f.within(time.Second, "halves", allHave(2, []*replica{a, f.join()}))
 	put(`{"version":2}`)
 	f.within(time.Second, "the error", func() bool { return errors.Is(a.Snapshot().Err, etcdgate.ErrUnreadable) })

@@ -135,7 +135,6 @@ func TestAClientWithoutAConnectionOfItsOwnKeepsItsLease(t *testing.T) {
 	client := clientv3.NewCtxClient(t.Context())
 	client.KV, client.Lease, client.Watcher = f.admin.KV, f.admin.Lease, f.admin.Watcher
 	r := f.joinBy(client, ttl)
-	r.hold(1)
 	lease, started := clientv3.LeaseID(f.stored().Kvs[1].Lease), time.Now()
 	f.within(ttl/2, "a renewal", func() bool {
 		elapsed := time.Since(started)
