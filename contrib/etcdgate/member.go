@@ -157,7 +157,7 @@ func (m *Member) SetLimit(ctx context.Context, limit int64) error {
 	view, err := readable(m.store.call(ctx, protocol.Call{Kind: protocol.Read}))
 	for err == nil {
 		old, guard := view.Limit()
-		r := m.store.setLimit(ctx, protocol.Limit{Units: limit, Joined: cmp.Or(old.Joined, m.asked)}, guard)
+		r := m.store.setLimit(ctx, protocol.Limit{Units: limit, Joined: cmp.Or(old.Joined, m.asked), Set: true}, guard)
 		if r.Stored {
 			m.await(func() { m.driver.machine.Saw(stamp, r.View) })
 			return nil

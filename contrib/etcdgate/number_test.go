@@ -115,3 +115,18 @@ func TestALimitThatTheFirstReleaseStoredStandsUntilTheNumberChangesAgain(t *test
 		s.wantLimit(5, all...)
 	})
 }
+
+func TestALimitThatAToolSetStandsAfterTheToolHasLeft(t *testing.T) {
+	for _, number := range []int64{1, 12} {
+		simulate(t, 30, ttl, func(s *sim) {
+			all, tool := s.joinMany(2), s.joinWith(number)
+			wantError(s, tool.SetLimit(s.ctx, 12), nil)
+			wantError(s, tool.Leave(s.ctx), nil)
+			s.wantLimit(12, all...)
+			s.redeploy(all, 0, 30)
+			s.wantLimit(12, all...)
+			s.redeploy(all, 0, 20)
+			s.wantLimit(20, all...)
+		})
+	}
+}

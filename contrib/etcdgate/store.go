@@ -74,11 +74,11 @@ func (s *etcdStore) call(ctx context.Context, c protocol.Call) (r protocol.Reply
 	case protocol.Revoke:
 		r.Err = s.revoke(ctx, via, c)
 	case protocol.Read:
-		r = s.read(ctx, via)
+		r = s.read(ctx, via, c)
 	case protocol.Age:
 		r = age(ctx, via, c.Lease)
 	case protocol.Sweep:
-		if r = s.guarded(ctx, via, c.Key, c.Guard, clientv3.OpDelete(s.stem+c.Key)); r.Stored {
+		if r = s.guarded(ctx, via, c, c.Key, clientv3.OpDelete(s.stem+c.Key)); r.Stored {
 			endStopwatch(ctx, via, c.Stopwatch)
 		}
 	}
@@ -89,20 +89,20 @@ func (s *etcdStore) call(ctx context.Context, c protocol.Call) (r protocol.Reply
 }
 
 func (s *etcdStore) setLimit(ctx context.Context, limit protocol.Limit, guard int64) protocol.Reply {
-	return s.guarded(ctx, s.routes.pick(ctx), protocol.LimitKey, guard, s.putLimit(limit))
+	return s.guarded(ctx, s.routes.pick(ctx), protocol.Call{Guard: guard}, protocol.LimitKey, s.putLimit(limit))
 }
 
-func (s *etcdStore) read(ctx context.Context, via route) protocol.Reply {
+func (s *etcdStore) read(ctx context.Context, via route, c protocol.Call) protocol.Reply {
 	resp, err := via.kv.Get(ctx, s.stem+protocol.FirstKey, s.toLastKey())
 	if err != nil {
 		return protocol.Reply{Err: err}
 	}
-	return protocol.Reply{View: s.view(resp.Header.Revision, resp.Kvs)}
+	return protocol.Reply{View: c.View(resp.Header.Revision, s.entries(resp.Kvs))}
 }
 
 func (s *etcdStore) write(ctx context.Context, via route, c protocol.Call) protocol.Reply {
 	key := protocol.MemberKey(c.Lease)
-	return s.guarded(ctx, via, key, c.Guard,
+	return s.guarded(ctx, via, c, key,
 		clientv3.OpPut(s.stem+key, c.Record.Encode(), clientv3.WithLease(clientv3.LeaseID(c.Lease))),
 		clientv3.OpPut(s.stem+protocol.ShadowKey(c.Lease), c.Shadow().Encode()),
 		clientv3.OpTxn([]clientv3.Cmp{s.unchanged(protocol.LimitKey, c.LimitGuard)}, []clientv3.Op{s.putLimit(c.Limit)}, nil))
@@ -118,16 +118,16 @@ func (s *etcdStore) revoke(ctx context.Context, via route, c protocol.Call) erro
 	return err
 }
 
-// guarded makes the writes if key is at the guard revision, and reads all the
+// guarded makes the writes if key is at the call's guard, and reads all the
 // keys in the same transaction.
-func (s *etcdStore) guarded(ctx context.Context, via route, key string, guard int64, writes ...clientv3.Op) protocol.Reply {
+func (s *etcdStore) guarded(ctx context.Context, via route, c protocol.Call, key string, writes ...clientv3.Op) protocol.Reply {
 	read := clientv3.OpGet(s.stem+protocol.FirstKey, s.toLastKey())
-	resp, err := via.kv.Txn(ctx).If(s.unchanged(key, guard)).Then(append(writes, read)...).Else(read).Commit()
+	resp, err := via.kv.Txn(ctx).If(s.unchanged(key, c.Guard)).Then(append(writes, read)...).Else(read).Commit()
 	if err != nil {
 		return protocol.Reply{Err: err}
 	}
 	kvs := resp.Responses[len(resp.Responses)-1].GetResponseRange().Kvs
-	return protocol.Reply{Stored: resp.Succeeded, View: s.view(resp.Header.Revision, kvs)}
+	return protocol.Reply{Stored: resp.Succeeded, View: c.View(resp.Header.Revision, s.entries(kvs))}
 }
 
 func (s *etcdStore) toLastKey() clientv3.OpOption {
@@ -142,12 +142,12 @@ func (s *etcdStore) putLimit(limit protocol.Limit) clientv3.Op {
 	return clientv3.OpPut(s.stem+protocol.LimitKey, limit.Encode())
 }
 
-func (s *etcdStore) view(revision int64, kvs []*mvccpb.KeyValue) protocol.View {
+func (s *etcdStore) entries(kvs []*mvccpb.KeyValue) []protocol.Entry {
 	entries := make([]protocol.Entry, len(kvs))
 	for i, kv := range kvs {
 		entries[i] = s.entry(kv)
 	}
-	return protocol.NewView(revision, entries)
+	return entries
 }
 
 func (s *etcdStore) entry(kv *mvccpb.KeyValue) protocol.Entry {

@@ -1,6 +1,9 @@
 package protocol
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Calls returns the calls to make now. held must have been read after the share
 // from the last Decide took effect.
@@ -37,7 +40,10 @@ func (m *Machine) Calls(now time.Duration, held int64) []Call {
 		}
 	}
 	for i := range calls {
-		calls[i].sent, calls[i].stamp = now, m.Stamp()
+		c := &calls[i]
+		if c.sent, c.stamp = now, m.Stamp(); c.Kind == Read || c.Kind == Write {
+			c.known = slices.Clone(m.view.records)
+		}
 	}
 	return calls
 }

@@ -4,8 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strconv"
-	"strings"
 
 	"github.com/permitgate/permitgate/contrib/etcdgate/internal/plan"
 )
@@ -23,6 +21,8 @@ type Limit struct {
 	// Joined is the number in Join that last took effect, whatever SetLimit has done
 	// since. It is 0 in a value that the first release wrote.
 	Joined int64 `json:"joined,omitempty"`
+	// Set says that Units is from SetLimit.
+	Set bool `json:"set,omitempty"`
 }
 
 // A Record is the value of a [MemberKey].
@@ -74,7 +74,7 @@ func (r Record) Encode() string { return encode(recordValue{versioned{Version}, 
 func (s Shadow) Encode() string { return encode(shadowValue{versioned{Version}, s}) }
 
 func encode[V limitValue | recordValue | shadowValue](value V) string {
-	text, _ := json.Marshal(value) // integers cannot fail
+	text, _ := json.Marshal(value) // these types cannot fail
 	return string(text)
 }
 
@@ -91,31 +91,6 @@ func decodeLimit(e Entry) (Limit, error) {
 }
 
 func decodeRecord(e Entry) (Record, error) {
-	if r, ok := scanRecord(e.Value); ok {
-		return r, nil
-	}
-	return unmarshalRecord(e)
-}
-
-// scanRecord reads a record only if it is spelled exactly as Encode spells it. Every member
-// reads every other's writes, so at 100 members package json would take a tenth of the CPU.
-func scanRecord(text string) (r Record, ok bool) {
-	field := func(lead string, value *int64) bool {
-		rest, found := strings.CutPrefix(text, lead)
-		end := strings.IndexAny(rest, ",}")
-		if !found || end < 1 || end > 1 && rest[0] == '0' { // JSON has no leading zeros
-			return false
-		}
-		n, err := strconv.ParseUint(rest[:end], 10, 63)
-		*value, text = int64(n), rest[end:]
-		return err == nil
-	}
-	ok = field(`{"version":1,"share":`, &r.Share) && field(`,"demand":`, &r.Demand) && field(`,"heaviest":`, &r.Heaviest) &&
-		field(`,"grain":`, &r.Grain) && field(`,"pinned":`, &r.Pinned) && field(`,"turn":`, &r.Turn) && field(`,"asked":`, &r.Asked)
-	return r, ok && text == "}"
-}
-
-func unmarshalRecord(e Entry) (Record, error) {
 	var v recordValue
 	v.Member = plan.Member{Share: missing, Demand: missing, Heaviest: missing, Grain: missing, Pinned: missing, Turn: missing}
 	err := json.Unmarshal([]byte(e.Value), &v)

@@ -3,6 +3,7 @@ package protocol
 import (
 	"errors"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -20,6 +21,7 @@ func TestVersion1IsAsDocumented(t *testing.T) {
 	}{
 		{"/limit", `{"version":1,"limit":30}`, Limit{Units: 30}},
 		{"/limit", `{"version":1,"limit":30,"joined":20}`, Limit{Units: 30, Joined: 20}},
+		{"/limit", `{"version":1,"limit":30,"joined":20,"set":true}`, Limit{Units: 30, Joined: 20, Set: true}},
 		{"/members/694d9b59f2a1c003", `{"version":1,"share":12,"demand":20,"heaviest":4,"grain":2,"pinned":0,"turn":7}`, Record{Member: m}},
 		{"/members/694d9b59f2a1c003", `{"version":1,"share":12,"demand":20,"heaviest":4,"grain":2,"pinned":0,"turn":7,"asked":20}`, Record{m, 20}},
 		{".§/694d9b59f2a1c003", `{"version":1,"share":12,"ttl":10,"asked":20,"stopwatch":77}`, Shadow{12, 10, 20, 77}},
@@ -66,7 +68,7 @@ func FuzzDecoding(f *testing.F) {
 	record := Record{plan.Member{Share: 1, Demand: 2, Heaviest: 3, Grain: 4, Pinned: 5, Turn: 6}, 7}.Encode()
 	for _, key := range []string{LimitKey, MemberKey(1), ShadowKey(1), "/limit.bak"} {
 		for _, value := range []string{
-			Limit{30, 20}.Encode(), record, Shadow{1, 10, 2, 3}.Encode(), "", "null", `{"version":2}`,
+			Limit{30, 20, true}.Encode(), record, Shadow{1, 10, 2, 3}.Encode(), "", "null", `{"version":2}`,
 			`{"version":1,"limit":1e3,"share":-1}`, `{"VERSION":1,"limit":1,"joined":-1}`, `{"version":1,"share":1,"ttl":9223372036854775807}`,
 			record + " x", strings.Replace(record, ":2", ":02", 1), strings.Replace(record, ":2", ":9223372036854775808", 1),
 		} {
@@ -74,11 +76,6 @@ func FuzzDecoding(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, key, value string) {
-		if scanned, ok := scanRecord(value); ok {
-			if r, err := unmarshalRecord(Entry{Value: value}); err != nil || r != scanned {
-				t.Fatalf("scanned %+v, but as JSON it is %+v, %v", scanned, r, err)
-			}
-		}
 		v := NewView(1, []Entry{{Key: key, Value: value, Revision: 1}})
 		if err := v.Err(); err != nil {
 			if !errors.Is(err, ErrUnreadable) {
@@ -134,5 +131,18 @@ func TestAnUnreadableValueIsAnErrorThatNamesItsKeyAndWhy(t *testing.T) {
 		if !errors.Is(err, ErrUnreadable) || !strings.Contains(err.Error(), c.want) || !strings.Contains(err.Error(), c.key) || len(err.Error()) > 300 {
 			t.Errorf("%s = %.80q: got %.400v, want %q", c.key, c.value, err, c.want)
 		}
+	}
+}
+
+// A restored store can have another value at a revision that the member has seen.
+func TestAReplyReusesOnlyTheRecordsWhoseTextIsUnchanged(t *testing.T) {
+	entry := func(lease, share, revision int64) Entry {
+		return Entry{Key: MemberKey(lease), Value: Record{Member: plan.Member{Share: share}}.Encode(), Revision: revision, Lease: revision}
+	}
+	c := Call{known: NewView(5, []Entry{entry(1, 10, 4), entry(2, 20, 5)}).records}
+	now := []Entry{entry(1, 10, 6), entry(2, 21, 5), {Key: MemberKey(3), Revision: 6}}
+	got, want := c.View(6, now), NewView(6, now)
+	if !slices.Equal(got.records[:2], want.records[:2]) || got.Err() == nil {
+		t.Errorf("read %+v, want %+v", got.records, want.records)
 	}
 }

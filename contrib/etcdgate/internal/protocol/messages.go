@@ -54,6 +54,7 @@ type Call struct {
 
 	sent  time.Duration
 	stamp Stamp
+	known table[int64, stored[Record]] // a copy of the view's records then, for a read or a write
 }
 
 // Shadow returns the shadow that a [Write] stores.

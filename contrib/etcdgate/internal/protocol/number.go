@@ -14,7 +14,8 @@ import (
 //   - It is new: no member had it when this one joined. That is the first replica of a
 //     deploy, and not a replica of the old code that restarts in the middle of one.
 //   - No member has the recorded number any more. That ends a rollback, and a deploy
-//     in which the last old replica restarted and so looked new.
+//     in which the last old replica restarted and so looked new. A limit from SetLimit
+//     is later than either number, so then only the record changes.
 type number struct {
 	asked int64
 	// replaces is the recorded number that the member found when it joined with a new
@@ -51,7 +52,7 @@ func anyAsks(asked int64, view *View, orphans []orphan) bool {
 // key must be at. Unless a change is wanted, that only puts back a missing limit.
 func (m *Machine) limitToStore() (limit Limit, guard int64, wanted bool) {
 	n, guard := m.number, m.view.limit.revision
-	limit = Limit{Units: m.limit.Units, Joined: cmp.Or(m.limit.Joined, n.asked)}
+	limit = Limit{Units: m.limit.Units, Joined: cmp.Or(m.limit.Joined, n.asked), Set: m.limit.Set}
 	switch recorded := m.limit.Joined; {
 	case guard == 0:
 		return limit, 0, true
@@ -59,8 +60,13 @@ func (m *Machine) limitToStore() (limit Limit, guard int64, wanted bool) {
 	case recorded == 0:
 		// The first release wrote this limit, and it may have come from SetLimit.
 		return limit, guard, true
-	case n.replaces != 0, m.joined && !anyAsks(recorded, &m.view, m.orphans):
+	case n.replaces != 0:
 		return Limit{Units: n.asked, Joined: n.asked}, guard, true
+	case m.joined && !anyAsks(recorded, &m.view, m.orphans):
+		if limit.Joined = n.asked; !limit.Set {
+			limit.Units = n.asked
+		}
+		return limit, guard, true
 	}
 	return limit, 0, false
 }

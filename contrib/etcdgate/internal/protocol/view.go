@@ -30,6 +30,7 @@ type View struct {
 
 // stored is one key, decoded. It is zero for an absent key.
 type stored[V any] struct {
+	text     string
 	value    V // zero if err is set
 	err      error
 	revision int64
@@ -37,11 +38,15 @@ type stored[V any] struct {
 }
 
 // NewView decodes what a read returned.
-func NewView(revision int64, entries []Entry) View {
+func NewView(revision int64, entries []Entry) View { return Call{}.View(revision, entries) }
+
+// View decodes what the call read. Each reply has every member's record, and the watch
+// has brought most of them already, so it decodes only those that the member did not know.
+func (c Call) View(revision int64, entries []Entry) View {
 	v := View{revision: revision}
 	v.records, v.shadows = slices.Grow(v.records, len(entries)/2), slices.Grow(v.shadows, len(entries)/2)
 	for _, e := range entries {
-		v.put(e)
+		v.put(e, c.known)
 	}
 	return v
 }
@@ -69,32 +74,36 @@ func (v *View) apply(changes []Entry) {
 	known := v.revision // one revision can change several keys
 	for _, e := range changes {
 		if e.Revision > known {
-			v.put(e)
+			v.put(e, nil)
 			v.revision = e.Revision
 		}
 	}
 }
 
-func (v *View) put(e Entry) {
+func (v *View) put(e Entry, known table[int64, stored[Record]]) {
 	v.newest = max(v.newest, e.Revision)
 	if lease, is := leaseIn(e.Key, shadowsPrefix); is {
 		v.shadows.set(lease, e, !e.Deleted)
 	} else if lease, is := leaseIn(e.Key, membersPrefix); is {
-		v.records.set(lease, decoded(e, decodeRecord), !e.Deleted)
+		v.records.set(lease, decoded(e, known.get(lease), decodeRecord), !e.Deleted)
 	} else if e.Key == LimitKey {
-		v.limit = decoded(e, decodeLimit)
+		v.limit = decoded(e, v.limit, decodeLimit)
 	} else {
 		err := checkStray(e)
 		v.strays.set(e.Key, err, !e.Deleted && err != nil)
 	}
 }
 
-func decoded[V any](e Entry, decode func(Entry) (V, error)) stored[V] {
+// decoded reuses the value of s, an earlier state of the key, if the text is the same.
+func decoded[V any](e Entry, s stored[V], decode func(Entry) (V, error)) stored[V] {
 	if e.Deleted {
 		return stored[V]{}
 	}
-	value, err := decode(e)
-	return stored[V]{value: value, err: err, revision: e.Revision, lease: e.Lease}
+	if s.revision == 0 || s.text != e.Value {
+		s.value, s.err = decode(e)
+	}
+	s.text, s.revision, s.lease = e.Value, e.Revision, e.Lease
+	return s
 }
 
 // members returns the members in the order of their keys, with own in place of
