@@ -9,6 +9,9 @@ import (
 	"github.com/permitgate/permitgate/contrib/etcdgate/internal/protocol"
 )
 
+// longestTidying is short because the next grant, or the end of Leave, waits for the tidying.
+const longestTidying = time.Second
+
 // grant starts the stopwatch first, so that a whole TTL has run off it when the lease expires.
 func grant(ctx context.Context, via route, ttl time.Duration) protocol.Reply {
 	stopwatch, err := via.lease.Grant(ctx, int64((ttl+protocol.StopwatchRuns)/time.Second))
@@ -17,6 +20,9 @@ func grant(ctx context.Context, via route, ttl time.Duration) protocol.Reply {
 	}
 	lease, err := via.lease.Grant(ctx, int64(ttl/time.Second))
 	if err != nil {
+		// The usual failure is that ctx has ended, and nobody else knows of this stopwatch.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), min(ttl/12, longestTidying))
+		defer cancel()
 		endStopwatch(ctx, via, int64(stopwatch.ID))
 		return protocol.Reply{Err: err}
 	}

@@ -110,10 +110,13 @@ func (s *etcdStore) write(ctx context.Context, via route, c protocol.Call) proto
 
 func (s *etcdStore) revoke(ctx context.Context, via route, c protocol.Call) error {
 	key, shadow := s.stem+protocol.MemberKey(c.Lease), s.stem+protocol.ShadowKey(c.Lease)
-	if _, err := via.kv.Txn(ctx).Then(clientv3.OpDelete(key), clientv3.OpDelete(shadow)).Commit(); err != nil {
+	_, err := via.kv.Txn(ctx).Then(clientv3.OpDelete(key), clientv3.OpDelete(shadow)).Commit()
+	// A member that may not write has most likely stored nothing, and must still end its leases.
+	// If it does have a key, etcd refuses to revoke that key's lease too.
+	if err != nil && !errors.Is(err, rpctypes.ErrPermissionDenied) {
 		return err
 	}
-	_, err := via.lease.Revoke(ctx, clientv3.LeaseID(c.Lease))
+	_, err = via.lease.Revoke(ctx, clientv3.LeaseID(c.Lease))
 	endStopwatch(ctx, via, c.Stopwatch)
 	return err
 }
