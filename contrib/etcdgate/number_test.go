@@ -130,3 +130,41 @@ func TestALimitThatAToolSetStandsAfterTheToolHasLeft(t *testing.T) {
 		})
 	}
 }
+
+// cutOffUntilOthersForget cuts the member off until its key and its shadow have gone, does
+// something meanwhile, and lets it rejoin.
+func (p *process) cutOffUntilOthersForget(meanwhile func()) {
+	p.sim.Helper()
+	p.set(faults{cut: true})
+	time.Sleep(2 * ttl)
+	meanwhile()
+	p.set(faults{})
+	p.sim.within(ttl, "rejoining", func() bool { return p.Snapshot().Err == nil })
+}
+
+func TestADeployGetsItsNumberBackWhenItsOnlyReplicaRejoins(t *testing.T) {
+	simulate(t, 30, ttl, func(s *sim) {
+		old, deployed := s.join(), s.joinWith(5)
+		for range 2 {
+			deployed.cutOffUntilOthersForget(func() { s.wantLimit(30, old) })
+			s.wantLimit(5, old, deployed)
+		}
+		old.cutOffUntilOthersForget(func() {})
+		s.wantLimit(5, old, deployed)
+	})
+}
+
+func TestAMemberThatRejoinsUndoesNeitherSetLimitNorALaterDeploy(t *testing.T) {
+	simulate(t, 30, ttl, func(s *sim) {
+		old, deployed := s.join(), s.joinWith(5)
+		deployed.cutOffUntilOthersForget(func() { wantError(s, old.SetLimit(s.ctx, 12), nil) })
+		s.wantLimit(12, old, deployed)
+	})
+	simulate(t, 30, ttl, func(s *sim) {
+		old, deployed := s.join(), s.joinWith(5)
+		wantError(s, old.Leave(s.ctx), nil)
+		time.Sleep(time.Second)
+		deployed.cutOffUntilOthersForget(func() { s.joinWith(30) })
+		s.wantLimit(30, deployed)
+	})
+}

@@ -186,7 +186,7 @@ func (m *Machine) Decide(now time.Duration) Status {
 	m.checkClaim(now)
 	if limit := m.view.limit.value; limit.Units != 0 {
 		m.limit = limit
-		m.number.note(limit)
+		m.number.note(&m.view, m.joined)
 	}
 	m.orphans = m.view.orphans()
 	units, members := usable(m.limit.Units, m.orphans), len(m.view.records)
