@@ -64,9 +64,9 @@ func openRenewalStream(ctx context.Context, conn *grpc.ClientConn) (*renewalStre
 
 // renewOn keeps the stream for the next renewal if it worked, and otherwise ends it.
 func (r *renewer) renewOn(ctx context.Context, s *renewalStream, stopwatch, lease int64) error {
-	spare := context.AfterFunc(ctx, s.end)
+	disarm := context.AfterFunc(ctx, s.end)
 	ttl, err := s.exchange(stopwatch, lease)
-	if !spare() || err != nil || !r.idle.CompareAndSwap(nil, s) {
+	if !disarm() || err != nil || !r.idle.CompareAndSwap(nil, s) {
 		s.end()
 	}
 	switch {
