@@ -47,6 +47,7 @@ groups:
           summary: Limiter {{ $labels.permitgate_name }} is full or has waiters, and nothing is released. Look for leaked permits.
 
       # The reasons are summed, so that it also fires for a member that swings between two of them.
+      # A member also stalls while it waits for the long calls of others, so keep `for` above the longest hold.
       - alert: PermitgateNoShare
         expr: |
           sum without (permitgate_reason) (permitgate_capacity_reason{permitgate_reason=~"cut_off|stalled|unreadable"}) > 0
