@@ -24,6 +24,7 @@ type Limiter interface {
 type Request struct {
 	Weight   int64    // units; 0 means 1, and less is [ErrInvalidWeight]
 	Key      string   // whose work it is; a limiter may ignore it
+	Route    string   // what kind of work it is, such as a URL pattern; a limiter may ignore it
 	Priority Priority // a limiter may ignore it
 }
 
