@@ -124,6 +124,9 @@ func (g *Gate) Screen(r Request) error {
 	if err == nil {
 		err = g.engine.Screen(r.Weight, int8(r.Priority))
 	}
+	if usher := g.engine.Usher(); err == nil && usher != nil {
+		err = usher.Screen(r.caller())
+	}
 	if err != nil {
 		g.refused(context.Background(), r, 0, err)
 	}

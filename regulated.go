@@ -8,6 +8,7 @@ import (
 	"github.com/permitgate/permitgate/internal/observe"
 	"github.com/permitgate/permitgate/internal/refusal"
 	"github.com/permitgate/permitgate/internal/sched"
+	"github.com/permitgate/permitgate/internal/setting"
 )
 
 // These are the calls of a gate that has a regulator. A call takes its units, is put to
@@ -20,6 +21,8 @@ func (g *Gate) takeRegulated(ctx context.Context, r Request, mayWait bool, a *Ad
 	for {
 		sched.Step("check context")
 		switch err = ctx.Err(); {
+		case err == nil && g.allows(r.Weight) && g.engine.Usher() != nil:
+			wait, err = g.engine.Usher().Acquire(ctx, r.caller(), &g.engine)
 		case err == nil && g.allows(r.Weight) && g.engine.FastAcquire(r.Weight):
 		case mayWait:
 			var took time.Duration
@@ -38,7 +41,7 @@ func (g *Gate) takeRegulated(ctx context.Context, r Request, mayWait bool, a *Ad
 			continue
 		case g.watcher != nil:
 			token = g.watcher.Admitted(r.call(), wait, func() {
-				defer g.engine.Release(r.Weight)
+				defer g.giveRegulated(r.Weight)
 				g.regulator.finish(r, a, ErrNoResult)
 			})
 		}
@@ -55,7 +58,7 @@ func (g *Gate) consult(ctx context.Context, r Request, wait time.Duration, a *Ad
 	letIn := false
 	defer func() {
 		if !letIn {
-			(*gateOwner)(g).Give(r.Weight)
+			g.giveRegulated(r.Weight)
 		}
 	}()
 	*a, err = g.regulator.Admit(ctx, r, wait)
@@ -65,6 +68,9 @@ func (g *Gate) consult(ctx context.Context, r Request, wait time.Duration, a *Ad
 
 // refused is for any gate.
 func (g *Gate) refused(ctx context.Context, r Request, wait time.Duration, err error) {
+	if err == refusal.ErrMoved {
+		return
+	}
 	if g.regulator != nil && g.regulator.Refuse != nil {
 		g.regulator.Refuse(ctx, r, wait, err)
 	}
@@ -74,8 +80,23 @@ func (g *Gate) refused(ctx context.Context, r Request, wait time.Duration, err e
 }
 
 func (g *Gate) finishRegulated(r Request, token int64, a *Admission, result error) {
-	defer (*gateOwner)(g).Finish(r, token, nil) // the regulator may panic
+	defer func() { // the regulator may panic
+		if g.giveRegulated(r.Weight); g.watcher != nil {
+			g.watcher.Released(r.call(), token, r.Weight)
+		}
+	}()
 	g.regulator.finish(r, a, result)
+}
+
+func (g *Gate) giveRegulated(units int64) {
+	(*gateOwner)(g).Give(units)
+	if usher := g.engine.Usher(); usher != nil {
+		usher.Returned(units)
+	}
+}
+
+func (r Request) caller() setting.Caller {
+	return setting.Caller{Weight: r.Weight, Key: r.Key, Route: r.Route, Priority: int8(r.Priority)}
 }
 
 func (reg *Regulator) finish(r Request, a *Admission, result error) {
@@ -136,7 +157,7 @@ func (g *tokenOwner) Finish(r Request, token int64, result error) {
 	(*Gate)(g).finishRegulated(r, 0, &Admission{Token: token}, result)
 }
 
-func (g *tokenOwner) Give(units int64)          { (*gateOwner)(g).Give(units) }
+func (g *tokenOwner) Give(units int64)          { (*Gate)(g).giveRegulated(units) }
 func (g *tokenOwner) Watcher() *observe.Watcher { return nil }
 
 func (g *tokenOwner) tellRegulator(r Request, token int64, result error) {
@@ -158,6 +179,8 @@ func (o *callOwner) Finish(r Request, token int64, result error) {
 	spareCallOwners.Put(o)
 	g.finishRegulated(r, token, &a, result)
 }
+
+func (o *callOwner) Give(units int64) { (*Gate)(o.gateOwner).giveRegulated(units) }
 
 func (o *callOwner) tellRegulator(r Request, _ int64, result error) {
 	o.regulator.finish(r, &o.admission, result)

@@ -26,8 +26,11 @@ func (e *Engine) FastRefuse(weight int64) bool {
 }
 
 // TryAcquire takes units or refuses, after FastAcquire has failed.
-func (e *Engine) TryAcquire(weight int64) error {
-	m, r, err := e.enter(context.Background(), try, weight, 0)
+func (e *Engine) TryAcquire(weight int64) error { return e.TryAcquireAt(weight, 0) }
+
+// TryAcquireAt is TryAcquire at any priority.
+func (e *Engine) TryAcquireAt(weight int64, priority int8) error {
+	m, r, err := e.enter(context.Background(), try, weight, priority)
 	if r != nil {
 		r.Call.awaitReply()
 		_, err = m.collect(r, true)

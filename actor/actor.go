@@ -5,6 +5,7 @@ import (
 	"runtime/pprof"
 
 	"github.com/permitgate/permitgate/internal/clock"
+	"github.com/permitgate/permitgate/internal/fair"
 	"github.com/permitgate/permitgate/internal/ledger"
 	"github.com/permitgate/permitgate/internal/sched"
 )
@@ -16,6 +17,7 @@ type actor struct {
 	mailbox *mailbox
 	ledger  Ledger
 	alarm   clock.Alarm
+	turns   *fair.Turns[envelope] // the ledger's chooser, if the gate has an usher
 
 	arrivals [maxJoins]*request // this epoch's joins, by ticket
 

@@ -17,6 +17,9 @@ var errGaveUp = refusal.ErrWaitTimeout
 func (a *actor) apply(m message) {
 	switch l, r := &a.ledger, m.request; r.Call.kind {
 	case acquire, try:
+		if m.change != nil {
+			m.change(l)
+		}
 		r.Call.queued = l.Acquire(r, r.Call.kind == acquire)
 	case drain:
 		l.Drain(r)

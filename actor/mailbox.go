@@ -9,6 +9,8 @@ import (
 	"go.uber.org/atomic"
 
 	"github.com/permitgate/permitgate/internal/clock"
+	"github.com/permitgate/permitgate/internal/fair"
+	"github.com/permitgate/permitgate/internal/ledger"
 	"github.com/permitgate/permitgate/internal/sched"
 )
 
@@ -54,6 +56,10 @@ func (e *Engine) mailbox() *mailbox {
 			maxWait: e.config.MaxWait,
 		}
 		m.actor.engine, m.actor.mailbox, m.actor.ledger = e, m, e.newLedger()
+		if e.config.Usher != nil {
+			m.actor.turns = new(fair.Turns[envelope])
+			m.actor.ledger = ledger.New(e.config.Rules, m.actor.turns, clock.Now)
+		}
 		if e.lastMailbox.CompareAndSwap(known, new(weak.Make(m))) {
 			return m
 		}

@@ -20,7 +20,7 @@ const (
 // A message is a request on its way to the actor.
 type message struct {
 	*request
-	change func(*Ledger) // for that kind; in the request it would make every waiter larger
+	change func(*Ledger) // for that kind, or before an acquire; in the request it would make every waiter larger
 }
 
 // A request is a call that waits for a reply. It gets exactly one: from the

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/permitgate/permitgate"
-	"github.com/permitgate/permitgate/bulkhead/internal/fair"
 	"github.com/permitgate/permitgate/internal/clock"
+	"github.com/permitgate/permitgate/internal/fair"
 	"github.com/permitgate/permitgate/internal/ledger"
 )
 

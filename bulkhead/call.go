@@ -3,7 +3,7 @@ package bulkhead
 import (
 	"context"
 
-	"github.com/permitgate/permitgate/bulkhead/internal/fair"
+	"github.com/permitgate/permitgate/internal/fair"
 	"github.com/permitgate/permitgate/internal/ledger"
 	"github.com/permitgate/permitgate/internal/sched"
 )

@@ -1,6 +1,6 @@
 package bulkhead
 
-import "github.com/permitgate/permitgate/bulkhead/internal/fair"
+import "github.com/permitgate/permitgate/internal/fair"
 
 // shares is the ledger's chooser for a total with fair shares.
 type shares struct{ queue fair.Queue[call] }

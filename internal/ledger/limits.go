@@ -36,6 +36,17 @@ func (l *Ledger[T]) Resize(capacity int64) {
 // ResizeQueue changes the bound on waiters, and puts nobody out.
 func (l *Ledger[T]) ResizeQueue(waiters int) { l.QueueCapacity = waiters }
 
+// SetShedding starts or stops the shedding of rule 18, on a ledger with a chooser. Whoever
+// starts it has seen the queue stand, so the rounds of serving in order are skipped.
+func (l *Ledger[T]) SetShedding(sheds bool) {
+	o := &l.order
+	if o.sheds = sheds; sheds {
+		o.rounds.ended = max(o.rounds.ended, roundsInOrder)
+	} else {
+		o.rounds = rounds{}
+	}
+}
+
 // Reset fails the waiters with the reason. Unless available is negative, it also
 // withholds all but that many free units (rule 10).
 func (l *Ledger[T]) Reset(reason error, available int64) {

@@ -16,7 +16,7 @@ type order[T any] struct {
 	strict    bool // as Books.Strict
 	gathers   bool
 	sheds     bool
-	chooser   Chooser[T] // nil, except in a bulkhead with fair shares
+	chooser   Chooser[T] // nil, except for fair shares
 
 	lines   []*Line[T] // none is empty; highest priority first
 	emptied []*Line[T]
@@ -261,7 +261,7 @@ func (o *order[T]) appendHeavier(to []*Waiter[T], units int64) []*Waiter[T] {
 // leaves, will be first one after another. It stops before the grant that would
 // reverse the order.
 func (o *order[T]) plannable(limit int, capacity int64) []Slot[T] {
-	if o.len == 0 || o.rounds.shedding() || o.gathering.isOpen() || o.mayHaveUnholdable() {
+	if o.len == 0 || o.chooser != nil || o.rounds.shedding() || o.gathering.isOpen() || o.mayHaveUnholdable() {
 		return nil
 	}
 	front := o.lines[0].front(limit)

@@ -37,13 +37,13 @@ type Position struct {
 // Contended reports whether anybody waits or drains.
 func (l *Ledger[T]) Contended() bool { return l.order.len > 0 || l.drains.len > 0 }
 
-// Plan fills in p, with up to limit waiters to grant. It is not for a ledger
-// with a chooser.
+// Plan fills in p, with up to limit waiters to grant. A ledger with a chooser plans
+// no grant and no join.
 func (l *Ledger[T]) Plan(p *Plan[T], limit int) {
 	o := &l.order
 	p.Start, p.Next, p.minWeight = l.Tally(), o.plannable(limit, l.Capacity), o.minWeight()
 	lone := o.loner() != nil // then passes count towards no round, until another joins
-	if p.maxJoiner = o.holdable; lone || o.mayHaveUnholdable() {
+	if p.maxJoiner = o.holdable; lone || o.chooser != nil || o.mayHaveUnholdable() {
 		p.maxJoiner = -1
 	}
 	p.strict = o.bound() == 0

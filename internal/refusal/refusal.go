@@ -20,6 +20,9 @@ var (
 	ErrTooManyKeys   = fmt.Errorf("%w: too many keys in use", ErrOverloaded)
 	ErrDuplicateID   = errors.New("twopc: transaction id already has a slot")
 
+	// ErrMoved tells a limiter with several gates to ask at another. No user sees it.
+	ErrMoved = errors.New("permitgate: moved to another gate")
+
 	ErrShed   error = &special{ErrWaitTimeout, "permitgate: overloaded: shed from a standing queue"}
 	ErrShrunk error = &special{ErrTooHeavy, ErrTooHeavy.Error() + " after a shrink"}
 )

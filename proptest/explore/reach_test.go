@@ -20,6 +20,11 @@ var exempt = map[string]string{
 	"actor/acquire.go rank: if": "only package backpressure ignores priorities, and the branch reads nothing that changes",
 	"internal/ledger/line.go oldestFirst: if q.occupied(i) && !yield": "no loop over this iterator ends early",
 
+	"actor/turns.go": needsAnUsher,
+	"actor/apply.go apply: if m.change != nil":    needsAnUsher,
+	"actor/mailbox.go mailbox: if e.config.Usher": needsAnUsher,
+	"internal/ledger/limits.go SetShedding:":      needsAnUsher,
+
 	"actor/actor.go publishEpoch: if slots <": needsACrowd,
 	"actor/actor.go sendReplies: if cap(":     needsACrowd,
 	"internal/ledger/line.go Trim: if cap(":   needsACrowd,
@@ -35,6 +40,7 @@ var exempt = map[string]string{
 
 const (
 	needsACrowd    = "it frees memory after more waiters than a history can number; the sequential check has them"
+	needsAnUsher   = "only package adaptive has keys take turns, and its own tests race that"
 	needsABulkhead = "only the bulkhead's two stages and fair shares use it, and they have their own scenarios"
 )
 

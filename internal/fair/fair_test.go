@@ -9,7 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/permitgate/permitgate/bulkhead/internal/fair"
+	"github.com/permitgate/permitgate/internal/fair"
 )
 
 type key struct {

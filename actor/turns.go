@@ -1,0 +1,43 @@
+package actor
+
+import (
+	"context"
+
+	"github.com/permitgate/permitgate/internal/fair"
+	"github.com/permitgate/permitgate/internal/sched"
+	"github.com/permitgate/permitgate/internal/setting"
+)
+
+// Usher returns the gate's usher, or nil.
+func (e *Engine) Usher() setting.Usher { return e.config.Usher }
+
+// AcquireInTurn is Acquire for a gate on which keys take turns (rule 26). The turn
+// travels with the message, so that the waiters of other gates are no larger for it.
+func (e *Engine) AcquireInTurn(ctx context.Context, weight int64, priority int8, turn fair.Turn) error {
+	if err := e.Screen(weight, priority); err != nil {
+		return err
+	}
+	m := e.mailbox()
+	r := m.newWaiter(ctx, acquire, weight, priority)
+	post(m, m.calls, message{r, func(l *Ledger) {
+		m.actor.turns.Expect(turn)
+		l.SetShedding(turn.Sheds)
+	}})
+
+	replied := false
+	reply, done := sched.Select("await reply or context", r.Call.replied, r.Call.done)
+	select {
+	case <-reply:
+		replied = true
+	case <-done:
+	}
+	queued, err := m.collect(r, replied)
+	sched.Step("check context")
+	if ended := ctx.Err(); queued && ended != nil {
+		if err == nil {
+			e.Release(weight)
+		}
+		return ended
+	}
+	return err
+}

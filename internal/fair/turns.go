@@ -1,0 +1,101 @@
+package fair
+
+import (
+	"maps"
+	"math"
+
+	"github.com/permitgate/permitgate/internal/ledger"
+)
+
+// A Turn is what a waiter says of itself as it joins a queue in which keys take turns.
+type Turn struct {
+	Key         string
+	Cost        float64 // what serving it uses up of its key's share; positive and finite
+	NewestFirst bool    // from now on each key's newest waiter goes first, even with no shedding
+	Sheds       bool    // from now on the gate sheds, as by rule 18, or does not
+}
+
+// Turns is a [ledger.Chooser] for a gate that does not know who holds its units. The
+// keys that wait are served equal costs (rule 26). It remembers nothing of other keys.
+//
+// Each of those keys has a tag, and the lowest tag goes next. A key that begins to wait
+// gets the highest tag served so far, and each waiter's cost is added to it. This is
+// Golestani's self-clocked fair queueing. The zero Turns is ready for use.
+type Turns[T any] struct {
+	next    Turn // of the last waiter to be expected
+	queue   Queue[ledger.Waiter[T]]
+	keys    map[string]*claimant[T]
+	tickets map[*ledger.Waiter[T]]*ticket[T]
+	most    int     // waiters that the maps have held
+	served  float64 // the highest tag served since the queue was last empty
+	left    *ticket[T]
+}
+
+type claimant[T any] struct {
+	Key[ledger.Waiter[T]]
+	name string
+	tag  float64
+}
+
+type ticket[T any] struct {
+	place  Place[ledger.Waiter[T]]
+	waiter *ledger.Waiter[T]
+	key    *claimant[T]
+	cost   float64
+}
+
+// Foremost is for the ledger, as are the other methods.
+func (t *Turns[T]) Foremost(units int64, newest bool) *ledger.Waiter[T] {
+	return t.queue.First(units, newest || t.next.NewestFirst)
+}
+
+// Joined gives w the turn that was expected.
+func (t *Turns[T]) Joined(w *ledger.Waiter[T]) {
+	if t.tickets == nil {
+		t.keys, t.tickets = map[string]*claimant[T]{}, map[*ledger.Waiter[T]]*ticket[T]{}
+	}
+	if len(t.tickets) == 0 {
+		t.served = 0
+	}
+	key := t.keys[t.next.Key]
+	if key == nil {
+		key = &claimant[T]{name: t.next.Key}
+		t.keys[key.name] = key
+		t.retag(key, t.served+t.next.Cost)
+	}
+	own := &ticket[T]{waiter: w, key: key, cost: t.next.Cost}
+	t.tickets[w], t.most = own, max(t.most, len(t.tickets)+1)
+	t.queue.Add(&key.Key, &own.place, w, w.Weight, w.Priority)
+}
+
+// Left forgets a key with its last waiter.
+func (t *Turns[T]) Left(w *ledger.Waiter[T]) {
+	t.left = t.tickets[w]
+	delete(t.tickets, w)
+	t.queue.Remove(&t.left.place)
+	if key := t.left.key; len(key.lanes) == 0 {
+		delete(t.keys, key.name)
+	}
+	if t.most > 64 && len(t.tickets) < t.most/8 { // a map never shrinks
+		t.keys, t.tickets, t.most = maps.Collect(maps.All(t.keys)), maps.Collect(maps.All(t.tickets)), len(t.tickets)
+	}
+}
+
+// Admitted charges the key of the waiter that has just left. A newcomer that fits has
+// taken nobody's turn.
+func (t *Turns[T]) Admitted(w *ledger.Waiter[T]) {
+	if own := t.left; own != nil && own.waiter == w {
+		t.served = max(t.served, own.key.tag)
+		t.retag(own.key, own.key.tag+own.cost)
+	}
+	t.left = nil
+}
+
+// Expect takes the turn of the waiter that the ledger is about to be given.
+func (t *Turns[T]) Expect(turn Turn) { t.next, t.left = turn, nil }
+
+// retag relies on positive floats being in the order of their bits.
+func (t *Turns[T]) retag(key *claimant[T], tag float64) {
+	key.tag = tag
+	t.queue.Set(&key.Key, int64(math.Float64bits(tag)), 1)
+}

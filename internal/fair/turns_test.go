@@ -1,0 +1,67 @@
+package fair_test
+
+import (
+	"slices"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/permitgate/permitgate/internal/fair"
+	"github.com/permitgate/permitgate/internal/ledger"
+)
+
+// The oracle is rule 26 on a list. Tags can be level, so it says who may go and not who must.
+func TestKeysTakeTurnsAsRule26Says(t *testing.T) {
+	type waiter = ledger.Waiter[fair.Turn]
+	rapid.Check(t, func(t *rapid.T) {
+		turns := new(fair.Turns[fair.Turn])
+		l := ledger.New(ledger.Rules{Capacity: 1, QueueCapacity: ledger.Unbounded, MaxBypass: ledger.Unbounded}, turns, nil)
+		l.Acquire(&waiter{Weight: 1}, true)
+		var waiting []*waiter
+		var served float64
+		var newestFirst bool
+		tags := map[string]float64{}
+		t.Repeat(map[string]func(*rapid.T){
+			"join": func(t *rapid.T) {
+				w := &waiter{Weight: 1, Priority: rapid.Int8Range(0, 1).Draw(t, "priority"), Call: fair.Turn{
+					Key: rapid.StringMatching("[abc]").Draw(t, "key"), Cost: float64(rapid.IntRange(1, 5).Draw(t, "cost")), NewestFirst: rapid.Bool().Draw(t, "newest"),
+				}}
+				if len(waiting) == 0 {
+					served = 0
+				}
+				if !slices.ContainsFunc(waiting, func(o *waiter) bool { return o.Call.Key == w.Call.Key }) {
+					tags[w.Call.Key] = served + w.Call.Cost
+				}
+				waiting, newestFirst = append(waiting, w), w.Call.NewestFirst
+				turns.Expect(w.Call)
+				l.Acquire(w, true)
+			},
+			"leave": func(t *rapid.T) {
+				if len(waiting) == 0 {
+					t.Skip()
+				}
+				i := rapid.IntRange(0, len(waiting)-1).Draw(t, "waiter")
+				l.Leave(waiting[i], nil)
+				waiting = slices.Delete(waiting, i, i+1)
+			},
+			"release": func(t *rapid.T) {
+				if len(waiting) == 0 {
+					t.Skip()
+				}
+				l.Decided = nil
+				l.Release(1)
+				got := l.Decided[0]
+				at := slices.Index(waiting, got)
+				for i, w := range waiting {
+					aheadInKey := w.Call.Key == got.Call.Key && i != at && i > at == newestFirst
+					if w.Priority > got.Priority || w.Priority == got.Priority && (tags[w.Call.Key] < tags[got.Call.Key] || aheadInKey) {
+						t.Fatalf("%+v went before %+v, with the tags %v", got, w, tags)
+					}
+				}
+				served = max(served, tags[got.Call.Key])
+				tags[got.Call.Key] += got.Call.Cost
+				waiting = slices.Delete(waiting, at, at+1)
+			},
+		})
+	})
+}
