@@ -31,7 +31,8 @@ func TestTheLimiterIsAskedForTheWeightKeyAndPriority(t *testing.T) {
 	http1(t, httpgate.Limit(p)(okHandler)).limitedBy(p).get("/a").want(t, 200, "ok")
 	described, plain := permitgate.Request{Weight: 3, Key: "/a", Priority: permitgate.PriorityHigh}, permitgate.Request{Weight: 1}
 	for _, want := range []permitgate.Request{described, described, plain, plain} {
-		if got := <-p.requests; got != want {
+		got := <-p.requests
+		if got.Route = ""; got != want {
 			t.Errorf("got %+v, want %+v", got, want)
 		}
 	}

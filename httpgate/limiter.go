@@ -37,9 +37,10 @@ func isNil(l permitgate.Limiter) bool {
 }
 
 // admit enters the limiter, and fills in h. The caller provides h so that it can
-// share an allocation. A request is inbound if a server received it.
-func (l *limiter) admit(h *hold, r *http.Request, inbound bool) error {
-	request := l.describe(r)
+// share an allocation. The route is the default one, and a request is inbound if a server
+// received it.
+func (l *limiter) admit(h *hold, r *http.Request, route string, inbound bool) error {
+	request := l.describe(r, route)
 	if request.Weight < 1 { // Here 0 is a weight function's mistake, and does not mean 1.
 		return refusal.InvalidWeight(request.Weight)
 	}
@@ -60,8 +61,11 @@ func (l *limiter) admit(h *hold, r *http.Request, inbound bool) error {
 }
 
 // describe runs the user's functions before anything is held, so they may panic.
-func (c *config) describe(r *http.Request) permitgate.Request {
-	request := permitgate.Request{Weight: 1}
+func (c *config) describe(r *http.Request, route string) permitgate.Request {
+	request := permitgate.Request{Weight: 1, Route: route}
+	if c.routeOf != nil {
+		request.Route = c.routeOf(r)
+	}
 	if c.weigh != nil {
 		request.Weight = c.weigh(r)
 	}

@@ -55,7 +55,7 @@ func (m *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	v := new(visit)
 	defer v.finishReadAhead(w) // last, as it can block and so must hold no permit
-	err := m.admit(&v.hold, r, true)
+	err := m.admit(&v.hold, r, m.pattern(r), true)
 	ahead, request := v.wait.readAhead(), r
 	if ahead != nil {
 		request = ahead.request

@@ -34,6 +34,7 @@ func (sharedOption) suitsTransport()   {}
 type config struct {
 	weigh      func(*http.Request) int64
 	keyOf      func(*http.Request) string
+	routeOf    func(*http.Request) string
 	priorityOf func(*http.Request) permitgate.Priority
 	exempt     func(*http.Request) bool
 	outcome    func(r *http.Request, status int, result error) error
@@ -64,6 +65,19 @@ func WithKey(keyOf func(*http.Request) string) TransportOption {
 	return sharedOption(func(c *config) {
 		require(keyOf != nil, "WithKey needs a function, got nil")
 		c.keyOf = keyOf
+	})
+}
+
+// WithRoute says what kind of work a request is, so that a self-tuning limit can judge
+// each kind apart. Return one of a few fixed names, such as a router's pattern, and never
+// the path itself.
+//
+// The default on a server is the pattern of the [http.ServeMux] that the middleware wraps,
+// or else of the one that called it. On a client it is the host.
+func WithRoute(routeOf func(*http.Request) string) TransportOption {
+	return sharedOption(func(c *config) {
+		require(routeOf != nil, "WithRoute needs a function, got nil")
+		c.routeOf = routeOf
 	})
 }
 

@@ -77,7 +77,7 @@ func (t *transport) prepare(r *http.Request) (*exchange, error) {
 		return nil, nil
 	}
 	// Only a proxy that passes on its server's request sets RequestURI. An http.Client refuses to.
-	if err := t.admit(&x.hold, r, r.RequestURI != ""); err != nil {
+	if err := t.admit(&x.hold, r, host(r), r.RequestURI != ""); err != nil {
 		return nil, withCause(r.Context(), err)
 	}
 	unsent = nil

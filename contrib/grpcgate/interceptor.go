@@ -17,6 +17,7 @@ type interceptor struct {
 
 	weigh      func(context.Context, Call) int64
 	keyOf      func(context.Context, Call) string              // nil unless given
+	routeOf    func(context.Context, Call) string              // nil unless given
 	priorityOf func(context.Context, Call) permitgate.Priority // nil unless given
 	exempt     func(context.Context, Call) bool
 	outcome    func(ctx context.Context, call Call, err, result error) error
@@ -94,7 +95,10 @@ func (i *interceptor) admit(ctx context.Context, call Call) (*hold, error) {
 }
 
 func (i *interceptor) describe(ctx context.Context, call Call, weight int64) permitgate.Request {
-	request := permitgate.Request{Weight: weight}
+	request := permitgate.Request{Weight: weight, Route: call.FullMethod}
+	if i.routeOf != nil {
+		request.Route = i.routeOf(ctx, call)
+	}
 	if i.keyOf != nil {
 		request.Key = i.keyOf(ctx, call)
 	}

@@ -26,9 +26,22 @@ func TestTheLimiterIsAskedForTheWeightKeyAndPriority(t *testing.T) {
 		opts := []grpcgate.Option{weighing(3), urgent, grpcgate.WithKey(func(_ context.Context, call grpcgate.Call) string { return call.FullMethod[:5] })}
 		inMemory(t, m, succeed, limited(p, opts...).options(), limitedClient(p, opts...)...).call("a").want(codes.OK, "")
 		for range 2 {
-			if got := <-p.requests; got != (permitgate.Request{Weight: 3, Key: "/shop", Priority: permitgate.PriorityHigh}) {
+			got := <-p.requests
+			if got != (permitgate.Request{Weight: 3, Key: "/shop", Route: got.Route, Priority: permitgate.PriorityHigh}) {
 				t.Errorf("got %+v", got)
 			}
+		}
+	})
+}
+
+func TestACallsRouteIsItsMethodUnlessItIsGiven(t *testing.T) {
+	inBubbles(t, func(t *testing.T, m method) {
+		p := newPupil()
+		byMethod := grpcgate.WithKey(func(_ context.Context, call grpcgate.Call) string { return call.FullMethod })
+		named := grpcgate.WithRoute(func(context.Context, grpcgate.Call) string { return "shop" })
+		inMemory(t, m, succeed, limited(p, named).options(), limitedClient(p, byMethod)...).call("a").want(codes.OK, "")
+		if client, server := <-p.requests, <-p.requests; client.Route == "" || client.Route != client.Key || server.Route != "shop" {
+			t.Errorf("the client asked for %+v, and the server for %+v", client, server)
 		}
 	})
 }

@@ -39,6 +39,15 @@ func WithKey(keyOf func(context.Context, Call) string) Option {
 	}
 }
 
+// WithRoute says what kind of work a call is, so that a self-tuning limit can judge each
+// kind apart. Return one of a few fixed names. The default is the call's full method.
+func WithRoute(routeOf func(context.Context, Call) string) Option {
+	return func(i *interceptor) {
+		require(routeOf != nil, "WithRoute needs a function, got nil")
+		i.routeOf = routeOf
+	}
+}
+
 // WithPriority sets a call's place in the limiter's queue. The default is
 // [permitgate.PriorityNormal].
 func WithPriority(priorityOf func(context.Context, Call) permitgate.Priority) Option {

@@ -21,3 +21,10 @@ func chiRouter(tenants permitgate.Limiter, health, orders http.HandlerFunc) http
 	})
 	return router
 }
+
+// limitByChiRoute puts a self-tuning limit around a whole router, and names each route to it.
+func limitByChiRoute(limiter permitgate.Limiter, router *chi.Mux) http.Handler {
+	return httpgate.Limit(limiter, httpgate.WithRoute(func(r *http.Request) string {
+		return router.Find(chi.NewRouteContext(), r.Method, r.URL.Path)
+	}))(router)
+}

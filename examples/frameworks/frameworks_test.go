@@ -5,11 +5,13 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
 
 	"connectrpc.com/connect"
+	"github.com/go-chi/chi/v5"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/permitgate/permitgate"
@@ -41,6 +43,26 @@ func TestChiLimitsEachTenantAndNotTheHealthCheck(t *testing.T) {
 	tenants.Close()
 	want("/quiet/orders", http.StatusServiceUnavailable)
 	want("/healthz", http.StatusOK)
+}
+
+// A routeLog admits every request, and notes its route.
+type routeLog []string
+
+func (l *routeLog) Enter(_ context.Context, r permitgate.Request) (permitgate.Grant, error) {
+	*l = append(*l, r.Route)
+	return permitgate.Grant{}, nil
+}
+
+func TestChiNamesEachRouteByItsPattern(t *testing.T) {
+	var routes routeLog
+	router := chi.NewRouter()
+	router.Route("/{tenant}", func(router chi.Router) { router.Get("/orders/{id}", func(http.ResponseWriter, *http.Request) {}) })
+	for _, path := range []string{"/ann/orders/7", "/no/such/page"} {
+		limitByChiRoute(&routes, router).ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, path, nil))
+	}
+	if want := (routeLog{"/{tenant}/orders/{id}", ""}); !slices.Equal(routes, want) {
+		t.Errorf("got the routes %q, want %q", routes, want)
+	}
 }
 
 type text = wrapperspb.StringValue
