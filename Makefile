@@ -18,7 +18,7 @@ SEED := $(or $(SOAK_SEED),$(shell date +%s))
 export GORACE ?= atexit_sleep_ms=0
 
 .PHONY: help demo demo-2pc demo-cluster lint api bench bench-cluster bench-overload bench-backends charts
-.PHONY: test test-computing test-waiting test-explore soak soak-gate soak-backpressure soak-bulkhead soak-cluster
+.PHONY: test test-computing test-waiting test-explore soak soak-gate soak-backpressure soak-bulkhead soak-cluster soak-adaptive
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-15s %s\n", $$1, $$2 }' Makefile
@@ -51,7 +51,7 @@ test-explore:
 	go test -tags explore ./proptest/explore/...
 	go test -tags explore -run UnderEverySchedule $(EXPLORED)
 
-soak: soak-gate soak-backpressure soak-bulkhead soak-cluster ## Run the verification long, with fresh seeds
+soak: soak-gate soak-backpressure soak-bulkhead soak-cluster soak-adaptive ## Run the verification long, with fresh seeds
 
 soak-gate:
 	@bash proptest/soak.sh
@@ -62,6 +62,10 @@ soak-backpressure:
 soak-bulkhead:
 	go test -count=1 -timeout=0 -run Model ./bulkhead -rapid.checks 20000 -rapid.seed $(SEED)
 	go test -count=1 -timeout=0 -tags explore -run UnderEverySchedule ./bulkhead -preemptions 2 -small 0 -samples 5000 -seed $(SEED)
+
+soak-adaptive:
+	go test -count=1 -timeout=0 ./adaptive/internal/... -rapid.checks 5000 -rapid.seed $(SEED)
+	go -C bench/overload test -count=1 -timeout=0 -run ReportRandomMixtures -report -mixtures 1000 -seed $(SEED)
 
 soak-cluster:
 	go -C contrib/etcdgate test -count=1 -timeout=0 ./internal/plan -rapid.checks 100000 -rapid.seed $(SEED)

@@ -2,43 +2,114 @@ package adaptive
 
 import (
 	"context"
+	"iter"
 	"time"
 
 	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/adaptive/internal/control"
 )
 
-// A Snapshot is the state of a limiter's gate, with the limit and why it last
-// moved. Capacity follows Limit. Fields may be added.
+// A Snapshot is the state of a limiter, added up over its routes. Fields may be added.
+//
+// Capacity is Limit, with room besides for the streams and hung calls that no longer
+// count against it.
 type Snapshot struct {
 	permitgate.Snapshot
 	Limit  int64
-	Reason Reason
+	Reason Reason // of a limit that overload has set, if there is one
 }
 
-// Snapshot never blocks.
+// Snapshot never blocks. With several routes, its sums are not of one instant.
 func (l *Limiter) Snapshot() Snapshot {
-	v := l.verdict.Load()
-	return Snapshot{l.gate.Snapshot(), v.limit, v.reason}
+	var s Snapshot
+	var foremost uint32
+	named := len(*l.routes.named.Load()) > 0
+	for _, n := range *l.steward.lanes.Load() {
+		gate, reason := n.gate.Snapshot(), n.reason.Load()
+		s.Active, s.Pending, s.QueueCapacity = add(s.Active, gate.Active), s.Pending+gate.Pending, gate.QueueCapacity
+		unused := named && n == l.routes.other.lane.Load() && gate.Active == 0 && reason == uint32(control.Initial)
+		if n.retired.Load() || unused {
+			continue
+		}
+		s.Limit, s.Capacity = add(s.Limit, n.limit.Load()), add(s.Capacity, gate.Capacity)
+		if n.state.Load() != uint32(control.Open) {
+			reason += uint32(len(reasons))
+		}
+		foremost = max(foremost, reason)
+	}
+	if l.total != nil {
+		total := l.total.gate.Snapshot()
+		s.Active, s.Pending = total.Active, s.Pending+total.Pending
+	} else {
+		s.Active = add(s.Active, l.express.Active())
+	}
+	s.Limit, s.Capacity = min(s.Limit, l.config.most), min(s.Capacity, l.config.most)
+	s.Available, s.Closed, s.Reason = s.Capacity-s.Active, l.steward.closed.Load(), reasons[int(foremost)%len(reasons)]
+	return s
+}
+
+func add(a, b int64) int64 { return a + min(b, unlimited-a) }
+
+func (l *Limiter) pending() (waiters int) {
+	for gate := range l.gates() {
+		waiters += gate.Pending()
+	}
+	return waiters
+}
+
+// gates yields every gate that may have a holder.
+func (l *Limiter) gates() iter.Seq[*permitgate.Gate] {
+	return func(yield func(*permitgate.Gate) bool) {
+		for _, n := range *l.steward.lanes.Load() {
+			if !yield(n.gate) {
+				return
+			}
+		}
+		if l.total != nil {
+			yield(l.total.gate)
+		} else {
+			yield(l.express)
+		}
+	}
 }
 
 // Levels makes the limiter a [permitgate.Leveler]. Its Capacity is the limit.
 func (l *Limiter) Levels() permitgate.Levels {
-	levels, v := l.gate.Levels(), l.verdict.Load()
-	levels.Capacity, levels.Reason = v.limit, string(v.reason)
-	return levels
+	s := l.Snapshot()
+	return permitgate.Levels{Capacity: s.Limit, Active: s.Active, Pending: s.Pending, QueueCapacity: s.QueueCapacity, Reason: string(s.Reason)}
 }
 
 // Learns makes the limiter a [permitgate.Learner], and is true.
 func (l *Limiter) Learns() bool { return true }
 
-// MaxWait returns what [WithMaxWait] gave, or 0.
-func (l *Limiter) MaxWait() time.Duration { return l.gate.MaxWait() }
+// MaxWait returns what [WithMaxWait] set, or 0.
+func (l *Limiter) MaxWait() time.Duration { return l.config.MaxWait }
 
 // Holders is like [permitgate.Gate.Holders], and needs [WithTracking].
-func (l *Limiter) Holders() []permitgate.Holder { return l.gate.Holders() }
+func (l *Limiter) Holders() []permitgate.Holder { return l.routes.other.gate().Holders() } // all lanes share a watcher
 
 // Close is like [permitgate.Gate.Close], and is never required.
-func (l *Limiter) Close() { l.gate.Close() }
+func (l *Limiter) Close() {
+	l.steward.do(func() {
+		l.steward.closed.Store(true)
+		for gate := range l.gates() {
+			gate.Close()
+		}
+	})
+}
 
 // Drain is like [permitgate.Gate.Drain].
-func (l *Limiter) Drain(ctx context.Context) error { return l.gate.Drain(ctx) }
+func (l *Limiter) Drain(ctx context.Context) error {
+	for busy := true; busy; {
+		busy = false
+		for gate := range l.gates() {
+			if s := gate.Snapshot(); s.Active > 0 || s.Pending > 0 {
+				busy = true // meanwhile a call may enter a gate that was idle
+				if err := gate.Drain(ctx); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}

@@ -1,13 +1,13 @@
-// Package adaptive limits concurrency without being told a number. Use it in
-// front of a database or a service whose capacity you do not know, or that
-// changes through the day.
+// Package adaptive limits concurrency without being told a number. Put one [Limiter]
+// around a whole server, or in front of a database or a service whose capacity you do
+// not know.
 //
-// While callers have to wait, a [Limiter] tries a higher or a lower limit now and
-// then, and keeps the one that gets the most work done without making it slower.
-// Beneath it is a [permitgate.Gate] that sheds, so it has weights, priorities and
-// observers, and works wherever a [permitgate.Limiter] does.
+// It judges each [permitgate.Request.Route] apart, and limits one only on evidence: its
+// calls have become late or fail, and fare better when there are fewer of them. Routes
+// with one bottleneck then share one limit, which stays where the most work gets done,
+// and each [permitgate.Request.Key] gets a fair share of it. Streams and hung calls do
+// not count against a limit.
 //
-// It learns from the duration and the result of each call, so a call should be
-// one piece of work on the backend. For streams and long polls, or a bound that
-// must hold exactly, use a gate.
+// It works wherever a [permitgate.Limiter] does. For a bound that must hold exactly, add
+// [WithMaxLimit] or use a gate. docs/adaptive.md explains how it works.
 package adaptive

@@ -43,11 +43,20 @@ func ExampleWithOverloadTest() {
 		log.Fatal(err)
 	}
 
-	for range 1000 {
-		_ = limiter.Do(context.Background(), func(context.Context) error { return errTooManyConnections })
+	fmt.Println(limiter.Do(context.Background(), func(context.Context) error { return errTooManyConnections }))
+	// Output: too many connections
+}
+
+func ExampleWithFairShare() {
+	shares := map[string]int64{"gold": 3}
+
+	limiter, err := adaptive.New(adaptive.WithFairShare(func(tenant string) int64 { return shares[tenant] }))
+	if err != nil {
+		log.Fatal(err)
 	}
-	fmt.Println(limiter.Snapshot().Limit, limiter.Snapshot().Reason)
-	// Output: 1 overload
+	err = permitgate.Run(context.Background(), limiter, permitgate.Request{Key: "gold", Route: "search"}, query)
+	fmt.Println(err)
+	// Output: <nil>
 }
 
 func Example_server() {

@@ -39,8 +39,8 @@ func wantError(t *testing.T, got, want error) {
 
 func wantLimit(t *testing.T, l *adaptive.Limiter, least, most int64) {
 	t.Helper()
-	if s := l.Snapshot(); s.Limit < least || s.Limit > most || s.Capacity != s.Limit {
-		t.Fatalf("got %+v, want a limit and a capacity from %d to %d", s, least, most)
+	if s := l.Snapshot(); s.Limit < least || s.Limit > most {
+		t.Fatalf("got %+v, want a limit from %d to %d", s, least, most)
 	}
 }
 

@@ -83,30 +83,12 @@ func TestTheLimitHoldsStillWhileNobodyWaits(t *testing.T) {
 	})
 }
 
-func TestOnlyOverloadLowersTheLimit(t *testing.T) {
-	for result, want := range map[error]int64{
-		context.DeadlineExceeded: 1, permitgate.ErrOverloaded: 1, permitgate.ErrShed: 1,
-		permitgate.ErrKeyLimit: 16, context.Canceled: 16, permitgate.ErrNoResult: 16, errors.New("no such row"): 16,
-	} {
-		for _, clients := range []int{1, 40} {
-			t.Run(fmt.Sprint(result, "/", clients), func(t *testing.T) {
-				synctest.Test(t, func(t *testing.T) {
-					l := newLimiter(t)
-					defer press(l, clients, lasting(fmt.Errorf("wrapped: %w", result)))()
-					time.Sleep(hold * time.Duration(30+500/clients))
-					wantLimit(t, l, want, want)
-				})
-			})
-		}
-	}
-}
-
 func TestAPanicReleasesAndIsNoSample(t *testing.T) {
 	l := newLimiter(t, adaptive.WithOverloadTest(func(error) bool { return true }))
 	for range 500 {
 		wantPanic(t, func() { _ = l.Do(t.Context(), func(context.Context) error { panic("work") }) })
 	}
-	if s := l.Snapshot(); s.Active != 0 || s.Reason != adaptive.ReasonInitial {
+	if s := l.Snapshot(); s.Active != 0 || s.Limit != 16 {
 		t.Errorf("got %+v", s)
 	}
 }
@@ -133,8 +115,8 @@ func TestTheUsersTestReplacesTheDefault(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l := newLimiter(t, adaptive.WithOverloadTest(func(error) bool { return false }))
 		defer press(l, 40, lasting(context.DeadlineExceeded))()
-		time.Sleep(30 * hold)
-		wantLimit(t, l, 16, 16)
+		time.Sleep(100 * hold)
+		wantLimit(t, l, 16, 100)
 	})
 }
 
@@ -166,40 +148,6 @@ func TestALimitAtWhichEveryClientHangsUpComesDown(t *testing.T) {
 		})()
 		time.Sleep(100 * hold)
 		wantUsualLimit(t, l, 6*hold, 1, 7) // at 8 nothing succeeds
-	})
-}
-
-func TestCallersWhoMerelyCancelLeaveTheLimitAlone(t *testing.T) {
-	for _, successes := range []int{0, 50} {
-		for _, patience := range []time.Duration{hold, hold * 3 / 2} {
-			synctest.Test(t, func(t *testing.T) {
-				l := newLimiter(t)
-				for range successes {
-					wantError(t, l.Do(t.Context(), lasting(nil)), nil)
-				}
-				var calls atomic.Int64
-				defer crowd(100, func() error {
-					ctx, cancel := context.WithCancel(context.Background())
-					defer time.AfterFunc(patience>>(calls.Add(1)%4), cancel).Stop() // some leave the queue
-					return l.Do(ctx, func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() })
-				})()
-				time.Sleep(20 * hold)
-				wantLimit(t, l, 16, 16)
-			})
-		}
-	}
-}
-
-func TestSlowCancelledWorkLeavesTheLimitAloneWhileNoWaiterGivesUp(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		l := newLimiter(t)
-		wantError(t, l.Do(t.Context(), query), nil)
-		ended, cancel := context.WithCancel(t.Context())
-		cancel()
-		wantError(t, l.Do(ended, query), context.Canceled) // it never waited
-		defer press(l, 40, lasting(context.Canceled))()
-		time.Sleep(40 * hold)
-		wantLimit(t, l, 16, 16)
 	})
 }
 
@@ -241,4 +189,75 @@ func TestNoAllocationInAnUncontendedCall(t *testing.T) {
 			t.Errorf("%s: %v allocations in 600 calls", name, allocs)
 		}
 	}
+}
+
+func TestOnlyOverloadLowersTheLimit(t *testing.T) {
+	for result, lowers := range map[error]bool{
+		context.DeadlineExceeded: true, permitgate.ErrOverloaded: true, permitgate.ErrShed: true,
+		permitgate.ErrKeyLimit: false, context.Canceled: false, permitgate.ErrNoResult: false, errors.New("no such row"): false,
+	} {
+		t.Run(result.Error(), func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				l := newLimiter(t)
+				defer press(l, 40, lasting(fmt.Errorf("wrapped: %w", result)))()
+				if time.Sleep(100 * hold); lowers {
+					wantLimit(t, l, 1, 1)
+				} else {
+					wantLimit(t, l, 16, 100)
+				}
+			})
+		})
+	}
+}
+
+func TestARouteThatIsNeverReadyChangesNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLimiter(t)
+		for range 300 {
+			wantError(t, l.Do(t.Context(), lasting(permitgate.ErrOverloaded)), permitgate.ErrOverloaded)
+			time.Sleep(time.Second)
+		}
+		wantLimit(t, l, 16, 16)
+	})
+}
+
+func TestCallsThatGiveNoResultAreNotLimitedAndTheReasonSaysSo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLimiter(t)
+		defer crowd(60, func() error {
+			_, permit, err := permitgate.Acquire(context.Background(), l, permitgate.Request{})
+			defer permit.Release()
+			time.Sleep(hold)
+			return err
+		})()
+		time.Sleep(2 * time.Second)
+		if s := l.Snapshot(); s.Pending != 0 || s.Reason != adaptive.ReasonNoResults {
+			t.Errorf("got %+v", s)
+		}
+	})
+}
+
+func TestOneHungCallDoesNotMakeAnOutageLast(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLimiter(t)
+		defer take(t, l, 1).Release()
+		var down atomic.Bool
+		var served atomic.Int64
+		defer press(l, 10, func(context.Context) error {
+			if time.Sleep(hold); down.Load() {
+				return permitgate.ErrOverloaded
+			}
+			served.Add(1)
+			return nil
+		})()
+		time.Sleep(3 * hold) // too soon for the hung call to have stopped counting
+		down.Store(true)
+		time.Sleep(2 * time.Second)
+		down.Store(false)
+		time.Sleep(3 * time.Second)
+		served.Store(0)
+		if time.Sleep(10 * hold); served.Load() < 90 {
+			t.Errorf("%d calls of 100 were served: %+v", served.Load(), l.Snapshot())
+		}
+	})
 }

@@ -2,33 +2,26 @@ package adaptive
 
 import (
 	"context"
-	"sync"
 
 	"go.uber.org/atomic"
 
 	"github.com/permitgate/permitgate"
-	"github.com/permitgate/permitgate/internal/setting"
+	"github.com/permitgate/permitgate/internal/refusal"
 )
 
-// A Limiter is a gate whose capacity tunes itself. Make one with [New], and do not
-// copy it. It has no goroutine or timer unless callers wait, and needs no Close.
+// A Limiter finds the limits that its calls need. Make one with [New], and do not copy
+// it. It has no goroutine or timer unless callers wait, and needs no Close.
 type Limiter struct {
-	gate       *permitgate.Gate // the limiter is its regulator
-	isOverload func(error) bool
-	sizesQueue bool // the user set no queue capacity
+	config  config
+	routes  routeTable
+	steward steward
 
-	// Written under mu, and read without it.
-	verdict atomic.Pointer[verdict]
-	typical atomic.Duration // of a success; 0 until there is one
-	busy    atomic.Bool     // time every call
+	// A call that is still running at its deadline has met overload, if a timeout is that.
+	// The user's own test has to say so once.
+	timeoutsCount atomic.Bool
 
-	jammed atomic.Bool // a waiter has given up since the last success
-	dice   atomic.Uint32
-
-	mu         sync.Mutex // held over every resize, so that they land in order
-	controller controller
-	queue      queueSizer
-	calm       float64 // rounds since half of the limit was in use
+	express *permitgate.Gate // has no limit, for the calls that are not worth watching; nil with a total
+	total   *total           // nil without WithMaxLimit
 }
 
 // New returns a limiter. A bad option gives an error that matches
@@ -38,44 +31,66 @@ func New(opts ...Option) (*Limiter, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Limiter{
-		isOverload: c.isOverload, sizesQueue: !c.QueueGiven,
-		controller: newController(c.least, c.most, c.first),
+	l := &Limiter{config: c}
+	l.timeoutsCount.Store(!c.testGiven)
+	if c.most < unlimited {
+		l.total = newTotal(l)
+	} else {
+		l.express = newGate(l.config.Gate, unlimited)
 	}
-	l.verdict.Store(new(l.controller.verdict))
-	l.busy.Store(true)
-	if l.sizesQueue {
-		c.QueueCapacity, c.QueueGiven = l.queue.capacity(c.first), true
-	}
-	c.Capacity, c.MaxWeight, c.Shedding, c.RunsAlone = c.first, c.most, true, true
-	regulator := permitgate.Regulator{Admit: l.admit, Refuse: l.refuse, Finish: l.finish}
-	if l.gate, err = permitgate.New(c.first, setting.Whole[permitgate.Option](c.Gate), permitgate.WithRegulator(regulator)); err != nil {
-		return nil, err
-	}
+	l.steward.start(l)
 	return l, nil
 }
 
 // Do is [Limiter.DoN] with a weight of 1.
 func (l *Limiter) Do(ctx context.Context, fn func(context.Context) error) error {
-	return l.gate.Do(ctx, fn)
+	return l.DoN(ctx, 1, fn)
 }
 
 // DoN runs fn while it holds weight units, at least 1, and learns from its
 // duration and its error, which it returns. It releases the units when fn returns,
 // panics or exits its goroutine. It fails as [Limiter.Enter] does.
+//
+// Its calls have no route and no key. [permitgate.Run] can give them both.
 func (l *Limiter) DoN(ctx context.Context, weight int64, fn func(context.Context) error) error {
-	return l.gate.DoN(ctx, weight, fn)
+	if l.routes.other.skips() {
+		return l.express.DoN(ctx, weight, fn)
+	}
+	if weight == 0 {
+		return l.routes.other.gate().DoN(ctx, weight, fn) // which refuses it, where a Request would take it for 1
+	}
+	return permitgate.Run(ctx, (*watched)(l), permitgate.Request{Weight: weight}, fn)
 }
 
 // Enter makes the limiter a [permitgate.Limiter]. It fails as a gate with
-// [permitgate.WithShedding] does. It also gives [permitgate.ErrShed] to a waiter
-// whose turn comes too close to its deadline.
+// [permitgate.WithShedding] does. Under overload it also gives [permitgate.ErrShed] to a
+// waiter whose turn comes too close to its deadline.
 //
-// A caller heavier than the limit waits until it can run alone. Only one above
-// [WithMaxLimit] gets [permitgate.ErrTooHeavy].
+// A caller heavier than its limit waits until the limit has grown, or until it can run
+// alone. Only one above [WithMaxLimit] gets [permitgate.ErrTooHeavy].
 func (l *Limiter) Enter(ctx context.Context, r permitgate.Request) (permitgate.Grant, error) {
-	return l.gate.Enter(ctx, r)
+	if l.route(r.Route).skips() {
+		return l.express.Enter(ctx, r)
+	}
+	return (*watched)(l).Enter(ctx, r)
+}
+
+// watched is the limiter for a call that goes through its route's lane.
+type watched Limiter
+
+func (w *watched) Enter(ctx context.Context, r permitgate.Request) (permitgate.Grant, error) {
+	for {
+		if grant, err := (*Limiter)(w).route(r.Route).gate().Enter(ctx, r); err != refusal.ErrMoved {
+			return grant, err
+		}
+	}
 }
 
 // Screen makes the limiter a [permitgate.Screener].
-func (l *Limiter) Screen(r permitgate.Request) error { return l.gate.Screen(r) }
+func (l *Limiter) Screen(r permitgate.Request) error {
+	for {
+		if err := l.route(r.Route).gate().Screen(r); err != refusal.ErrMoved {
+			return err
+		}
+	}
+}

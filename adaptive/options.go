@@ -18,13 +18,16 @@ const defaultInitialLimit = 16
 type Option func(*config) error
 
 type config struct {
-	least, most, first int64
-	isOverload         func(error) bool
+	least, most, first    int64
+	firstGiven, testGiven bool
+	isOverload            func(error) bool
+	shareOf               func(key string) int64 // nil for equal shares
+	sheds                 bool
 	setting.Gate
 }
 
 func configure(opts []Option) (config, error) {
-	c := config{least: 1, most: math.MaxInt64, isOverload: IsOverload, Gate: setting.Defaults(0)}
+	c := config{least: 1, most: math.MaxInt64, isOverload: IsOverload, sheds: true, Gate: setting.Defaults(0)}
 	if err := setting.Apply(&c, opts); err != nil {
 		return c, err
 	}
@@ -38,7 +41,7 @@ func configure(opts []Option) (config, error) {
 	return c, nil
 }
 
-// WithMinLimit sets the least limit, in units. The default is 1.
+// WithMinLimit sets the least that any of the limits can be, in units. The default is 1.
 func WithMinLimit(units int64) Option {
 	return func(c *config) error {
 		c.least = units
@@ -46,8 +49,8 @@ func WithMinLimit(units int64) Option {
 	}
 }
 
-// WithMaxLimit sets the greatest limit, in units, which is also the heaviest
-// weight. By default there is none.
+// WithMaxLimit sets the most units that can be in use at once, over all routes and
+// streams included. It is also the heaviest weight. By default there is none.
 func WithMaxLimit(units int64) Option {
 	return func(c *config) error {
 		c.most = units
@@ -55,11 +58,11 @@ func WithMaxLimit(units int64) Option {
 	}
 }
 
-// WithInitialLimit sets the first limit, which must be within the other two. The
-// default is 16, or the nearest that they allow.
+// WithInitialLimit sets each route's first limit, which must be within the other two.
+// The default is 16 calls, or the nearest that they allow.
 func WithInitialLimit(units int64) Option {
 	return func(c *config) error {
-		c.first = units
+		c.first, c.firstGiven = units, true
 		return setting.AtLeast("WithInitialLimit", units, 1)
 	}
 }
@@ -73,7 +76,7 @@ func WithOverloadTest(isOverload func(error) bool) Option {
 		if isOverload == nil {
 			return setting.Invalid("WithOverloadTest needs a function, got nil")
 		}
-		c.isOverload = isOverload
+		c.isOverload, c.testGiven = isOverload, true
 		return nil
 	}
 }
@@ -86,13 +89,37 @@ func IsOverload(err error) bool {
 		!errors.Is(err, permitgate.ErrKeyLimit)
 }
 
-// WithQueueCapacity is [permitgate.WithQueueCapacity]. By default the bound
-// follows the limit: long for a burst, and short under lasting overload.
+// WithFairShare weighs the keys, whose shares are otherwise equal. While callers wait, a
+// key with twice the share of another is served twice as much. What a key does not ask
+// for goes to the others.
+//
+// shareOf is called for each caller that has to wait, so it must be quick and safe for
+// concurrent use. A share below 1 is taken as 1, and a nil function makes all shares equal.
+func WithFairShare(shareOf func(key string) int64) Option {
+	return func(c *config) error {
+		c.shareOf = shareOf
+		return nil
+	}
+}
+
+// WithoutShedding is for a batch, whose callers should be slowed and never refused. A
+// wait then ends only with its context, unless [WithMaxWait] or [WithQueueCapacity]
+// bounds it.
+func WithoutShedding() Option {
+	return func(c *config) error {
+		c.sheds = false
+		return nil
+	}
+}
+
+// WithQueueCapacity is [permitgate.WithQueueCapacity], over all routes. By default the
+// queue is long, and turns short while its callers are running out of time.
 func WithQueueCapacity(waiters int) Option {
 	return setting.Shared[config](permitgate.WithQueueCapacity(waiters))
 }
 
-// WithMaxWait is [permitgate.WithMaxWait].
+// WithMaxWait is [permitgate.WithMaxWait]. By default a caller waits until its deadline,
+// or for 30 seconds if it has none.
 func WithMaxWait(d time.Duration) Option { return setting.Shared[config](permitgate.WithMaxWait(d)) }
 
 // WithObserver is [permitgate.WithObserver].

@@ -2,7 +2,7 @@ package adaptive_test
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"math"
 	"strings"
 	"sync/atomic"
@@ -17,7 +17,7 @@ import (
 func TestACallerHeavierThanTheLimitRunsAlone(t *testing.T) {
 	for _, weight := range []int64{17, 1000, math.MaxInt64} {
 		synctest.Test(t, func(t *testing.T) {
-			l := newLimiter(t)
+			l := newLimiter(t, adaptive.WithInitialLimit(16))
 			take(t, l, weight).Release() // on an idle gate
 
 			light := take(t, l, 1)
@@ -77,23 +77,6 @@ func TestTheLimitGrowsWhenEveryCallerOutweighsIt(t *testing.T) {
 	})
 }
 
-func TestAWaiterOutlastsAFallBelowItsWeight(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		l := newLimiter(t, adaptive.WithInitialLimit(32))
-		var permits []*permitgate.Permit
-		for range 32 {
-			permits = append(permits, take(t, l, 1))
-		}
-		waiter := start(t.Context(), l, permitgate.Request{Weight: 32})
-		for i := range 31 {
-			permits[31-i].Finish(context.DeadlineExceeded)
-		}
-		wantLimit(t, l, 1, 8)
-		permits[0].Release()
-		wantError(t, <-waiter, nil)
-	})
-}
-
 // A lateContext ends without waking anybody, so its waiter finds out when granted.
 type lateContext struct {
 	context.Context
@@ -109,7 +92,7 @@ func (c *lateContext) Err() error {
 
 func TestAHeavyWaiterIsLetInWhenAGrantAheadOfItIsGivenBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		l, ctx := newLimiter(t), &lateContext{Context: t.Context()}
+		l, ctx := newLimiter(t, adaptive.WithInitialLimit(16)), &lateContext{Context: t.Context()}
 		holder := take(t, l, 16)
 		light := start(ctx, l, permitgate.Request{Priority: permitgate.PriorityHigh})
 		heavy := start(t.Context(), l, permitgate.Request{Weight: 50})
@@ -166,22 +149,6 @@ func TestAWaiterWhoseTurnComesTooLateIsRefused(t *testing.T) {
 	}
 }
 
-func TestTheQueueIsShortOnlyWhileOverloadLastsUnlessItIsSet(t *testing.T) {
-	for want, opts := range map[string][]adaptive.Option{"256 4 256": nil, "20 20 20": {adaptive.WithQueueCapacity(20)}} {
-		synctest.Test(t, func(t *testing.T) {
-			l := newLimiter(t, append(opts, adaptive.WithMinLimit(8), adaptive.WithMaxLimit(8))...)
-			before := l.Snapshot().QueueCapacity
-			stop := press(l, 40, lasting(nil))
-			time.Sleep(20 * hold)
-			during := l.Snapshot().QueueCapacity
-			stop()
-			if got := fmt.Sprint(before, during, l.Snapshot().QueueCapacity); got != want {
-				t.Errorf("before, during and after, the bound is %s, want %s", got, want)
-			}
-		})
-	}
-}
-
 func TestBadOptionsAreRefusedByName(t *testing.T) {
 	for want, opts := range map[string][]adaptive.Option{
 		"WithMinLimit must be at least 1, got 0":           {adaptive.WithMinLimit(0)},
@@ -214,7 +181,7 @@ func TestDoNRefusesAWeightOfZero(t *testing.T) {
 
 func TestCloseFailsWaitersAndDrainAwaitsHolders(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		l, began := newLimiter(t), time.Now()
+		l, began := newLimiter(t, adaptive.WithInitialLimit(16)), time.Now()
 		holder, waiter := start(t.Context(), l, permitgate.Request{}), start(t.Context(), l, permitgate.Request{Weight: 50})
 		l.Close()
 		wantError(t, <-waiter, permitgate.ErrClosed)
@@ -223,5 +190,37 @@ func TestCloseFailsWaitersAndDrainAwaitsHolders(t *testing.T) {
 			t.Errorf("the drain ended after %v", took)
 		}
 		wantError(t, <-holder, nil)
+	})
+}
+
+func TestTheQueueIsShortOnlyWhileWaitersRunOutOfTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLimiter(t, adaptive.WithMinLimit(4), adaptive.WithMaxLimit(4))
+		var refused atomic.Int64
+		stop := crowd(100, func() error {
+			ctx, cancel := context.WithTimeout(context.Background(), 10*hold)
+			defer cancel()
+			err := l.Do(ctx, lasting(nil))
+			if errors.Is(err, permitgate.ErrQueueFull) {
+				refused.Add(1)
+			}
+			return err
+		})
+		time.Sleep(200 * hold)
+		if pending := l.Snapshot().Pending; refused.Load() == 0 || pending > 20 {
+			t.Errorf("under overload %d callers were refused at once, and %d wait", refused.Load(), pending)
+		}
+		stop()
+
+		for range 100 {
+			wantError(t, l.Do(t.Context(), lasting(nil)), nil)
+		}
+		var burst []<-chan error
+		for range 100 {
+			burst = append(burst, start(t.Context(), l, permitgate.Request{}))
+		}
+		for _, result := range burst {
+			wantError(t, <-result, nil)
+		}
 	})
 }

@@ -61,7 +61,7 @@ func TestEveryContenderAnswersALightLoad(t *testing.T) {
 
 func TestReportAdaptive(t *testing.T) {
 	needReport(t)
-	t.Run("standard", func(t *testing.T) { compare(t, sim.Standard(), *seeds) })
+	t.Run("standard", func(t *testing.T) { compare(t, sim.Standard(), min(*seeds, 5)) })
 	t.Run("further", func(t *testing.T) { compare(t, sim.Further(), 1) })
 	t.Run("unseen", func(t *testing.T) { compare(t, sim.Unseen(), 1) })
 }
@@ -72,9 +72,16 @@ func compare(t *testing.T, scenarios []sim.Scenario, peerSeeds int) {
 		name     string
 		goodputs []float64
 		ours     sim.Score
+		worst    float64 // of our goodputs
 	}
 	rows := inParallel(t, scenarios, nameOf, func(t *testing.T, s sim.Scenario) row {
-		r := row{name: s.Name, ours: meanScore(t, s, Adaptive, *seeds)}
+		r := row{name: s.Name, worst: 1}
+		var scores []sim.Score
+		for seed := range uint64(*seeds) {
+			scores = append(scores, s.Score(s.Run(t, seed+1, Adaptive.New)))
+			r.worst = min(r.worst, scores[seed].Goodput)
+		}
+		r.ours = meanOf(scores)
 		if *withPeers {
 			r.goodputs = append(r.goodputs, bestFixed(t, s))
 			for _, peer := range Peers {
@@ -96,16 +103,16 @@ func compare(t *testing.T, scenarios []sim.Scenario, peerSeeds int) {
 			header = append(header, peer.Name)
 		}
 	}
-	printHeader(append(header, Adaptive.Name, "Its latency: median, p99")...)
+	printHeader(append(header, Adaptive.Name, "Its worst seed", "Its latency: median, p99")...)
 	means, worst := make([]float64, len(rows[0].goodputs)), slices.Clone(rows[0].goodputs)
 	for _, r := range rows {
-		printRow(r.name, shares(r.goodputs), latencies(r.ours))
+		printRow(r.name, shares(r.goodputs), share(r.worst), latencies(r.ours))
 		for i, goodput := range r.goodputs {
 			means[i], worst[i] = means[i]+goodput/float64(len(rows)), min(worst[i], goodput)
 		}
 	}
-	printRow("**Mean**", shares(means), "")
-	printRow("**Worst**", shares(worst), "")
+	printRow("**Mean**", shares(means), "", "")
+	printRow("**Worst**", shares(worst), "", "")
 }
 
 func shares(values []float64) string {

@@ -13,7 +13,7 @@ import (
 
 var (
 	report = flag.Bool("report", false, "run the long simulations, and print their tables")
-	seeds  = flag.Int("seeds", 5, "runs of each scenario in a report")
+	seeds  = flag.Int("seeds", 10, "runs of each scenario in a report")
 )
 
 func TestMain(m *testing.M) {
@@ -28,13 +28,21 @@ func needReport(t *testing.T) {
 }
 
 // meanScore averages the scores of seeds 1 to n.
-func meanScore(t *testing.T, s sim.Scenario, c Contender, n int) (mean sim.Score) {
-	for seed := range n {
-		score := s.Score(s.Run(t, uint64(seed+1), c.New))
-		mean.Goodput += score.Goodput / float64(n)
-		mean.Median += score.Median / float64(n)
-		mean.P99 += score.P99 / float64(n)
-		mean.Refused += score.Refused / float64(n)
+func meanScore(t *testing.T, s sim.Scenario, c Contender, n int) sim.Score {
+	scores := make([]sim.Score, n)
+	for i := range scores {
+		scores[i] = s.Score(s.Run(t, uint64(i+1), c.New))
+	}
+	return meanOf(scores)
+}
+
+func meanOf(scores []sim.Score) (mean sim.Score) {
+	n := float64(len(scores))
+	for _, score := range scores {
+		mean.Goodput += score.Goodput / n
+		mean.Median += score.Median / n
+		mean.P99 += score.P99 / n
+		mean.Refused += score.Refused / n
 	}
 	return mean
 }

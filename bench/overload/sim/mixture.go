@@ -103,18 +103,13 @@ func (c *Class) request() permitgate.Request {
 	return permitgate.Request{Route: c.Route, Key: c.Key, Weight: c.Weight}
 }
 
-func (c *Class) work(dice *rand.Rand, at time.Duration) time.Duration {
-	if c.Slow.has(at) {
-		return scale(c.Service.draw(dice), c.SlowBy)
-	}
-	return c.Service.draw(dice)
-}
-
 // visits returns the calls that do not depend on earlier answers, in order of arrival.
 func (m *Mixture) visits(seed uint64) (visits []Visit) {
 	for i := range m.Classes {
 		c, dice := &m.Classes[i], rand.New(rand.NewPCG(seed, uint64(i)))
-		add := func(at time.Duration) { visits = append(visits, Visit{Class: i, Arrives: at, Work: c.work(dice, at)}) }
+		add := func(at time.Duration) {
+			visits = append(visits, Visit{Class: i, Arrives: at, Work: c.Service.draw(dice)})
+		}
 
 		// Arrivals are drawn at the higher of the two rates, and thinned.
 		for at, most := time.Duration(0), max(c.Rate, c.SurgeTo); most > 0; {

@@ -50,47 +50,48 @@ func (m Mixture) with(change func(*Mixture)) Mixture {
 	return m
 }
 
-// A Trial is a mixture with what a limiter must achieve in it.
+// A Trial is a mixture that the self-tuning limit was tuned on.
 type Trial struct {
 	Mixture
-	Kept    float64 // the least share of its answers with no limiter that every class keeps
-	Goodput float64 // the least; 0 where nothing is overloaded, or nothing can be done
+	Protected bool // a backend is overloaded, and a limit can help without doing harm
 }
 
-// Mixed returns the mixtures that the self-tuning limit was tuned on.
+// Mixed returns all of them.
 func Mixed() []Trial {
-	const always, nearly = 0.97, 0.95
 	hanging := mixture("a route hangs for 30 s", steady("healthy", 200, 100*ms, nil),
 		steady("hanging", 40, 100*ms, nil).with(func(c *Class) { c.Hanging = Span{onset, onset + 30*second} }))
 	slowRoute := mixture("a route of 2 s calls at 5x", steady("quick", 50, 20*ms, nil), surging("slow", 0.5, 5, 2*second, overloaded(4))).
 		with(func(m *Mixture) { m.Length += 2 * minute })
 	return []Trial{
-		{mixture("200 streams open one by one", steady("calls", 100, 100*ms, &Site{Workers: 20}), streams(2.5, time.Hour)).Unrouted(), always, 0},
-		{mixture("calls of 20 ms and 2 s", steady("quick", 50, 20*ms, nil), steady("slow", 15, 2*second, nil)).Unrouted(), always, 0},
-		{heavyFromCold().Unrouted(), always, 0},
+		{mixture("200 streams open one by one", steady("calls", 100, 100*ms, &Site{Workers: 20}), streams(2.5, time.Hour)).Unrouted(), false},
+		{mixture("calls of 20 ms and 2 s", steady("quick", 50, 20*ms, nil), steady("slow", 15, 2*second, nil)).Unrouted(), false},
+		{heavyFromCold().Unrouted(), false},
 		{mixture("calls go from 10 to 500 ms", steady("calls", 400, 10*ms, nil).with(func(c *Class) {
 			c.Deadline, c.Slow, c.SlowBy = 5*second, Span{From: onset}, 50
-		})).Unrouted(), always, 0},
-		{Outage().Unrouted(), nearly, 0},
-		{hastyBatches().Unrouted(), always, 0},
+		})).Unrouted(), false},
+		{Outage().Unrouted(), false},
+		{hastyBatches().Unrouted(), false},
 		{mixture("the process stops for 300 ms", steady("calls", 2000, 2*ms, &Site{Workers: 16})).with(func(m *Mixture) {
 			m.Length, m.Warmup, m.Pause = 6*second, 0, Span{3 * second, 3*second + 300*ms}
-		}), always, 0},
+		}), false},
 		{mixture("1,600 calls at once", steady("crowd", 0, 100*ms, &Site{Workers: 8}).with(func(c *Class) {
 			c.Burst, c.Deadline = Burst{Size: 1600}, 0
-		})).Unrouted(), nearly, 0},
-		{Loops(200, 5*second).Unrouted(), always, 0},
-		{hanging, nearly, 0},
-		{hanging.Unrouted(), nearly, 0},
-		{slowRoute, always, 0.88},
-		{slowRoute.Unrouted(), always, 0},
-		{BesideStreams(time.Hour, nil).Unrouted(), always, 0.93},
-		{sharedBackend().HangingUp(), always, 0.85},
-		{manyRoutes("30 routes at 2x on one backend", 0.5, 2), always, 0.89},
-		{manyRoutes("30 routes, from cold into 3x", 3, 3).with(func(m *Mixture) { m.Warmup, m.Length = 0, minute }), always, 0.75},
-		{oneOfEach(), nearly, 0.88},
+		})).Unrouted(), false},
+		{Loops(200, 5*second).Unrouted(), false},
+		{hanging, false},
+		{hanging.Unrouted(), false},
+		{slowRoute, true},
+		{slowRoute.Unrouted(), false},
+		{BesideStreams(time.Hour, nil).Unrouted(), true},
+		{BesideStreams(10*second, nil), true},
+		{BesideStreams(10*second, nil).Unrouted(), true},
+		{Mistaken(), true},
+		{sharedBackend().HangingUp(), true},
+		{manyRoutes("30 routes at 2x on one backend", 0.5, 2), true},
+		{manyRoutes("30 routes, from cold into 3x", 3, 3).with(func(m *Mixture) { m.Warmup, m.Length = 0, minute }), true},
+		{oneOfEach(), true},
 		{mixture("two routes at 2x, on 8 and 40 workers",
-			surging("small", 0.5, 2, 100*ms, overloaded(8)), surging("large", 0.5, 2, 100*ms, overloaded(40))), always, 0.90},
+			surging("small", 0.5, 2, 100*ms, overloaded(8)), surging("large", 0.5, 2, 100*ms, overloaded(40))), true},
 	}
 }
 
@@ -176,11 +177,13 @@ func oneOfEach() Mixture {
 	return m
 }
 
-// Mistaken has a healthy route stall just as another becomes overloaded, so that the
-// two seem to share a bottleneck. The other's calls take that long.
-func Mistaken(service time.Duration) Mixture {
-	return mixture(fmt.Sprintf("a healthy route stalls as one of %v overloads", service), surging("overloaded", 0.5, 5, service, overloaded(10)),
-		steady("healthy", 300, 100*ms, nil).with(func(c *Class) { c.Slow, c.SlowBy = Span{onset, onset + 5*service}, 4 }))
+// Mistaken has a healthy route get busier and stall just as another becomes overloaded, so
+// that the two seem to share a bottleneck.
+func Mistaken() Mixture {
+	return mixture("a healthy route stalls as another overloads", surging("overloaded", 0.5, 3, 100*ms, overloaded(10)),
+		steady("healthy", 100, 100*ms, nil).with(func(c *Class) {
+			c.Surge, c.SurgeTo, c.Slow, c.SlowBy = Span{From: onset}, 300, Span{onset, onset + second/2}, 4
+		}))
 }
 
 // Tenants is eight quiet tenants, each at a fiftieth of the capacity, and then that

@@ -75,7 +75,7 @@ func (p *play) open(s *Site) {
 func (p *play) loop(class int, dice *rand.Rand) {
 	var visits []Visit
 	for p.now() < p.Length {
-		v := Visit{Class: class, Arrives: p.now(), Work: p.Classes[class].work(dice, p.now())}
+		v := Visit{Class: class, Arrives: p.now(), Work: p.Classes[class].Service.draw(dice)}
 		if p.call(&v); !v.Answered {
 			time.Sleep(v.Work)
 		}
@@ -113,6 +113,8 @@ func (p *play) serve(ctx context.Context, c *Class, work time.Duration) error {
 		return c.StreamEnds
 	case c.Refusing.has(now):
 		return quickly(permitgate.ErrOverloaded)
+	case c.Slow.has(now):
+		work = scale(work, c.SlowBy)
 	case c.Hanging.has(now):
 		if err := sleep(ctx, c.Hanging.To-now); err != nil {
 			return err

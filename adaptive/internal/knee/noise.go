@@ -1,4 +1,4 @@
-package adaptive
+package knee
 
 import "math"
 
@@ -24,7 +24,7 @@ type noise struct {
 func (n *noise) learn(round, earlier *window) {
 	n.rounds++
 	gain := max(1/n.rounds, spreadGain)
-	n.skew += gain * (min(round.skew(), maxSkew) - n.skew)
+	n.skew += spreadGain * (min(round.skew(), maxSkew) - n.skew)
 	for m := range mean(2) {
 		n.spread[m] += gain * (round.variance(m) - n.spread[m])
 		if earlier.calls > 0 && max(round.dropShare(), earlier.dropShare()) < dropping {

@@ -1,26 +1,23 @@
-package adaptive
+package knee
 
 import (
 	"math"
 	"time"
 )
 
-// A sample is one call that succeeded or met overload.
-type sample struct {
-	took    time.Duration
-	weight  int64 // at least 1
-	active  int64 // units in flight as it ended, its own included
-	full    bool  // another like it would have had to wait
-	dropped bool  // it met overload
-	late    bool  // in the form of its deadline
+// A Sample is one call that succeeded or met overload.
+type Sample struct {
+	Took    time.Duration // at least a microsecond
+	Cost    float64       // its duration over what is usual for its route; above 0
+	Weight  float64       // at least 1
+	Active  float64       // units in flight as it ended, its own included
+	Full    bool          // another like it would have had to wait
+	Dropped bool          // it met overload
 }
-
-// nanoseconds is never below a microsecond, under which a clock says little.
-func (s sample) nanoseconds() float64 { return float64(max(s.took, time.Microsecond)) }
 
 // rounds is the call's share of those in flight. These add up to 1 in the time that
 // a call takes, whatever the load and the weights.
-func (s sample) rounds() float64 { return float64(s.weight) / float64(s.active) }
+func (s Sample) rounds() float64 { return s.Weight / s.Active }
 
 // A mean is a way to average the costs of calls.
 type mean int
@@ -43,20 +40,20 @@ func (s *sums) merge(keep float64, o sums) {
 	s.plain, s.squares = keep*s.plain+o.plain, keep*s.squares+o.squares
 }
 
-func (w *window) add(s sample, cost float64) {
+func (w *window) add(s Sample) {
 	w.calls++
 	w.rounds += s.rounds()
-	w.weight += float64(s.weight)
-	w.active.add(float64(s.active))
-	if s.full {
+	w.weight += s.Weight
+	w.active.add(s.Active)
+	if s.Full {
 		w.full++
 	}
-	if s.dropped {
+	if s.Dropped {
 		w.dropped++
 	}
-	w.cost.add(cost)
-	w.logCost.add(math.Log(cost))
-	w.took.add(s.nanoseconds())
+	w.cost.add(s.Cost)
+	w.logCost.add(math.Log(s.Cost))
+	w.took.add(float64(s.Took))
 }
 
 // merge adds o, after fading w so that it counts for at most that many calls.
@@ -75,12 +72,6 @@ func (w *window) callsInFlight() float64 { return w.calls / w.rounds }
 func (w *window) meanWeight() float64    { return w.weight / w.calls }
 func (w *window) fullShare() float64     { return w.full / w.calls }
 func (w *window) dropShare() float64     { return w.dropped / w.calls }
-
-// swing is the standard deviation of the units in flight. It is at least that of
-// calls that come at random, and more if they come and go in batches.
-func (w *window) swing() float64 {
-	return math.Sqrt(max(w.unitsInFlight()*w.meanWeight(), w.active.squares/w.calls-square(w.unitsInFlight())))
-}
 
 // dropsPerSuccess counts half a success more, so that it is finite with none.
 func (w *window) dropsPerSuccess() float64 { return w.dropped / (w.calls - w.dropped + 0.5) }
@@ -102,7 +93,7 @@ func (w *window) variance(m mean) float64 {
 	return w.cost.squares*w.calls/square(w.cost.plain) - 1
 }
 
-// skew is how many times longer than average the call is that a unit is busy with.
+// skew is 1 if all calls take equally long, and grows as a few long calls take most of the time.
 func (w *window) skew() float64 { return w.took.squares * w.calls / square(w.took.plain) }
 
 func square(x float64) float64 { return x * x }

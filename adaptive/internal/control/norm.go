@@ -1,0 +1,172 @@
+package control
+
+import (
+	"math"
+	"time"
+)
+
+const (
+	firstSuccesses = 8  // make a norm
+	pioneers       = 16 // the first calls, of which half must have ended too ("from cold, 4 s calls")
+	firstJudged    = 16 // tell what share of calls is on time
+	recentCalls    = 64 // a norm is young until it stands for this many
+
+	// A call is on time if it succeeds within this many typical durations, and a margin for the scheduler.
+	onTimeWithin = 1.3
+	onTimeMargin = time.Millisecond
+
+	// A norm follows the calls over this many allowances, and at least that long and that many
+	// calls. A quicker one takes a slow overload for normal ("5% take 200 times as long").
+	normSpan     = 50
+	shortestSpan = 10 * time.Second
+	normCalls    = 32
+)
+
+// A norm is how a route's calls fare when nothing is wrong.
+type norm struct {
+	successes   float64
+	lastSuccess time.Duration
+
+	logTypical float64       // the mean logarithm of a success's duration in nanoseconds
+	trust      float64       // the successes that logTypical stands for
+	learned    time.Duration // when it last took one
+	logRecent  float64       // the same mean, of the last few successes
+	logFloor   float64       // of logTypical while that is young, since the quickest calls end first
+
+	pioneers, pioneersEnded int
+
+	longest              time.Duration // of the usual successes
+	meanTook, meanSquare float64       // of successes, in seconds
+
+	onTime     share
+	succeeding share // of the calls that succeed or meet overload
+}
+
+func newNorm() norm { return norm{succeeding: share{value: 1, calls: math.Inf(1)}} }
+
+// known waits for half of the first calls to end. Before that only the quickest have.
+func (n *norm) known() bool {
+	return n.successes >= firstSuccesses && n.pioneersEnded >= pioneers/2 || n.successes >= recentCalls
+}
+
+// endPioneer takes one of the route's first calls. If many others are still running when
+// half have ended, this one is their median.
+func (n *norm) endPioneer(took time.Duration) {
+	if n.pioneersEnded++; n.pioneersEnded == pioneers/2 && n.pioneers >= pioneers*3/4 {
+		n.logFloor = math.Log(float64(took))
+	}
+}
+
+// typical is 0 before the first success.
+func (n *norm) typical() time.Duration {
+	if n.successes == 0 {
+		return 0
+	}
+	return scale(1, math.Exp(n.logTypical))
+}
+
+// due is the age by which a call is on time or late: its allowance.
+func (n *norm) due() time.Duration { return scale(n.typical(), onTimeWithin) + onTimeMargin }
+
+// skew is 1 if all calls take equally long, and grows as a few long calls take most of the time.
+func (n *norm) skew() float64 { return max(1, n.meanSquare/(n.meanTook*n.meanTook+1e-18)) }
+
+// span is the time over which the norm follows the calls.
+func (n *norm) span() time.Duration { return max(scale(n.due(), normSpan), shortestSpan) }
+
+// gain is how much a call counts for, that long after the last.
+func (n *norm) gain(gap time.Duration) float64 {
+	return min(1.0/normCalls, float64(gap)/float64(n.span()))
+}
+
+// learnDuration takes a success. Unless mayRise, the load may be what made it slow.
+func (n *norm) learnDuration(now, took time.Duration, mayRise bool) {
+	logTook := math.Log(float64(took))
+	n.successes++
+	n.logRecent += (logTook - n.logRecent) / min(n.successes, recentCalls)
+	if mayRise || n.successes <= firstSuccesses || n.logRecent < n.logTypical {
+		gain := n.gain(now - n.learned)
+		if n.trust++; n.trust <= recentCalls {
+			gain = 1 / n.trust
+		}
+		n.logTypical += (logTook - n.logTypical) * gain
+	}
+	if n.trust <= recentCalls && n.logFloor > 0 {
+		n.logTypical = max(n.logTypical, n.logFloor)
+	} else if n.logRecent < n.logTypical-math.Ln2 {
+		n.logTypical = n.logRecent
+	}
+	n.learned = now
+}
+
+// learnLongest takes any success. One long stream cannot move it far, and it fades slowly
+// enough for the next long call to end first.
+func (n *norm) learnLongest(now, took time.Duration) {
+	gain := 1 / min(n.successes+1, 1024)
+	n.meanTook += (took.Seconds() - n.meanTook) * gain
+	n.meanSquare += (took.Seconds()*took.Seconds() - n.meanSquare) * gain
+	n.longest -= clamp((now-n.lastSuccess)/8, 0, n.longest/128)
+	if n.lastSuccess = now; took > n.longest {
+		n.longest = min(took, 2*max(n.longest, n.due()))
+	}
+}
+
+// doubt lets the next calls replace a norm that is young, and so was learned under the
+// overload that has just been found.
+func (n *norm) doubt() {
+	if n.trust < recentCalls && n.known() {
+		n.trust, n.successes, n.logFloor, n.pioneersEnded = 1, firstSuccesses, 0, pioneers
+	}
+}
+
+// slowBy makes calls that much slower, as a logarithm, the norm. They are the first to have
+// ended and so the quickest, which the next few will correct.
+func (n *norm) slowBy(slowness float64) {
+	n.logTypical += slowness
+	n.onTime.value, n.logFloor, n.pioneersEnded = n.onTime.value/2, n.logTypical, pioneers
+	n.logRecent, n.successes, n.trust, n.longest = n.logTypical, firstSuccesses, firstSuccesses, scale(n.longest, math.Exp(slowness))
+}
+
+// A share is the part of a route's calls that usually go well, in some respect.
+type share struct {
+	value   float64
+	calls   float64
+	learned time.Duration
+}
+
+func (s *share) learn(n *norm, now time.Duration, well bool) {
+	s.calls++
+	gain := n.gain(now - s.learned)
+	if s.calls <= firstJudged {
+		gain = 1 / s.calls
+	}
+	s.value, s.learned = s.value+gain*(count(well)-s.value), now
+}
+
+func count(b bool) float64 {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+// odds returns the logarithm of how much likelier a call's fate is if the share that go
+// well is the second than if it is the first.
+func odds(well bool, first, second float64) float64 {
+	if well {
+		return math.Log(second / first)
+	}
+	return math.Log((1 - second) / (1 - first))
+}
+
+// lateOdds is the evidence that a call gives for a fall in the share that are on time.
+func (n *norm) lateOdds(onTime bool) float64 {
+	usual := clamp(n.onTime.value, 0.001, 0.7)
+	return odds(onTime, usual, usual/4)
+}
+
+// failureOdds is the same for the share that succeed.
+func (n *norm) failureOdds(succeeded bool) float64 {
+	usual := clamp(n.succeeding.value, 0.001, 0.9)
+	return odds(succeeded, usual, usual/2)
+}

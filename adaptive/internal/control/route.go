@@ -1,0 +1,113 @@
+package control
+
+import (
+	"math"
+	"time"
+)
+
+// A call stops counting once it is this many times older than the longest usual success.
+// Without that, streams hide the knee ("2x beside 75 streams").
+const bystanderAge = 4
+
+// A Route is one kind of call, and what is known of it.
+type Route struct {
+	Group *Group
+
+	norm norm
+	demand
+	healthy time.Duration // what was typical while it was open; 0 if that was never well known
+	weight  float64       // of a recent call, on average
+	weighed float64       // the calls that weight stands for
+
+	calls         []*call // in order of admission
+	counted       load
+	nextReview    time.Duration
+	lastUsed      time.Duration
+	newestSuccess time.Duration // when the newest call that has succeeded was admitted
+	lastOnTime    time.Duration // the same, for a call that was on time
+	resultless    int           // calls in a row that have ended as Unrelated
+	removed       bool
+
+	blamed            bool // its own load seemed the cause of the trouble that it is limited for
+	retrials, paroles int  // that it has had
+
+	record
+}
+
+// A record is how a route has fared since its group last changed, or changed its state.
+type record struct {
+	joined        time.Duration // when that was; earlier calls say nothing of the present
+	late, failing alarm
+	inTest        testRecord
+
+	// These are for a group that is tuning.
+	yardstick          float64 // the nanoseconds by which its calls are measured
+	recentSlowness     float64 // of its last few successes
+	admissions, losses int
+	lastLoss           time.Duration
+}
+
+// Typical is how long a success takes, or 0 if none has been seen.
+func (r *Route) Typical() time.Duration { return r.norm.typical() }
+
+// IdleFor is how long it has had no use. It is 0 while a call counts or anybody waits.
+func (r *Route) IdleFor(now time.Duration) time.Duration {
+	if r.counted.calls > 0 || r.Group.queue.waiting.calls > 0 {
+		return 0
+	}
+	return now - r.lastUsed
+}
+
+// AtEase reports whether nothing would be lost if only a sample of its calls were recorded.
+func (r *Route) AtEase() bool {
+	const quick = 200 * time.Microsecond
+	return r.Group.state == Open && r.norm.known() && r.norm.typical() < quick && r.counted.calls <= 1 &&
+		r.Group.queue.waiting.calls == 0 && !r.isSuspect()
+}
+
+// isSuspect reports whether there is some sign that its calls are late or failing.
+func (r *Route) isSuspect() bool { return max(r.late.evidence, r.failing.evidence) >= suspicious }
+
+// pause is the time between two looks at its calls, which is longer if they are many.
+func (r *Route) pause() time.Duration {
+	if !r.norm.known() && r.norm.successes == 0 {
+		return longestPause
+	}
+	return max(clamp(r.norm.due()/8, shortestPause, longestPause), time.Duration(len(r.calls))*time.Microsecond)
+}
+
+// isBystander reports whether a call is a stream, or hangs. Age alone does not show that:
+// on a backend that has collapsed, every call is old.
+func (r *Route) isBystander(k *call, age time.Duration) bool {
+	if !r.norm.known() {
+		return r.Group.state == Open && age > streamAge
+	}
+	return age > bystanderAge*r.norm.longest && r.newestSuccess > k.admitted
+}
+
+// wasGivenUp reports whether a call that was cancelled at that age stands for a timeout, as
+// it may on a server, which sees no deadlines. It does while waiters are running out of time
+// too, or if there are too few successes to tell lateness by.
+func (r *Route) wasGivenUp(took time.Duration) bool {
+	typical := r.norm.typical()
+	if r.norm.known() {
+		return r.Group.state == Tuning && r.Group.queue.short && took > typical/2
+	}
+	return took/2 > typical && took/32 < typical
+}
+
+func (r *Route) uncount(k *call) {
+	if k.counted {
+		k.counted = false
+		r.counted.remove(k.weight)
+		r.Group.counted.remove(k.weight)
+	}
+}
+
+// slowness is the logarithm of a duration over the typical one, or 0 with no norm.
+func (r *Route) slowness(took time.Duration) float64 {
+	if !r.norm.known() {
+		return 0
+	}
+	return math.Log(float64(took)) - r.norm.logTypical
+}

@@ -1,0 +1,152 @@
+package control
+
+import (
+	"math"
+	"time"
+)
+
+const (
+	cutBy      = 4.0
+	deepestCut = 16.0 // of a crowd that is very slow or past its deadlines ("30 routes, from cold")
+
+	longestRun = 24 // failures in a row that can be chance ("90% always late")
+
+	// The longest that a test lets nobody in, so that hung calls cannot trap it ("a 10 s hang").
+	scoutEvery = time.Second
+)
+
+// A test compares the calls under a cut limit with the crowd that was in flight before.
+type test struct {
+	began   time.Duration
+	relapse bool // the trouble has come back with the load
+	failing bool // it asks whether fewer calls fail, and not whether they are quicker
+	cuts    int  // after the first
+	dead    bool // nothing succeeded under some cut
+
+	crowd       float64       // units in flight before the cut
+	elders      float64       // more of those, which the cut spares
+	overran     int           // calls of the crowd that were still running at their deadlines
+	spared      float64       // units of the crowd that have turned out to be streams, or to hang
+	lastDrained time.Duration // when a call of the crowd last ended
+
+	before, after fates   // of the crowd; of the calls since the last cut
+	failures      float64 // of both
+	relief        float64 // evidence that fewer calls fail
+	scouts        int     // calls let in above the limit, since one was on time
+	impatient     int     // waiters that gave up in less time than a call takes
+}
+
+type fates struct {
+	succeeded, failed, cancelled float64
+	slowness                     mean
+}
+
+type mean struct{ sum, count float64 }
+
+func (m *mean) add(x float64) { m.sum, m.count = m.sum+x, m.count+1 }
+
+func (m *mean) value() float64 { return m.sum / max(m.count, 1) }
+
+func (f *fates) note(result Kind) {
+	f.succeeded += count(result == Succeeded)
+	f.failed += count(result == Failed)
+	f.cancelled += count(result == Cancelled)
+}
+
+// successRate is never quite 0 or 1.
+func (f *fates) successRate() float64 { return (f.succeeded + 0.5) / (f.succeeded + f.failed + 1) }
+
+// A testRecord is how one route's calls have fared since the last cut.
+type testRecord struct {
+	lateness      float64 // evidence that they are still late
+	slowness      mean    // of those that succeeded
+	prompt        mean    // the share that were on time by its own norm
+	crowdSlowness mean    // of its part of the crowd
+	onTime        int     // scouts in a row that were on time while the crowd was still there
+}
+
+func (c *Controller) startTest(g *Group, why Reason) {
+	relapse := c.hasJustReopened(g) || g.state == Tuning && !g.test.dead && why == Latency
+	g.test = test{began: c.now, lastDrained: c.now, relapse: relapse, failing: why == Overload}
+	for _, r := range g.routes {
+		g.test.enrol(r)
+	}
+	c.enter(g, Testing)
+	c.setLimit(g, min(g.cutLimit(), g.limit*3/4), why)
+	g.reason = why
+}
+
+// enrol adds a route's calls to the crowd. Those that were long before the trouble began
+// may be streams, which no cut would end.
+func (t *test) enrol(r *Route) {
+	if r.failing.evidence >= suspicious {
+		t.before.succeeded += r.failing.well
+		t.before.failed += r.failing.ill
+		t.failures += r.failing.ill
+	}
+	var elders float64
+	for _, k := range r.calls {
+		if k.counted && r.late.evidence >= suspicious && k.admitted < r.late.since-4*r.norm.due() {
+			elders += k.weight
+		}
+	}
+	elders = min(elders, r.ease)
+	t.elders, t.crowd = t.elders+elders, t.crowd+r.counted.units-elders
+}
+
+// cutLimit is deeper the slower the crowd turns out to be.
+func (g *Group) cutLimit() float64 {
+	t := &g.test
+	cut := clamp(t.crowdedSlowness()/2, cutBy, deepestCut)
+	if t.overran >= 4 {
+		cut = deepestCut
+	}
+	limit := max(t.crowd/cut, min(t.crowd/cutBy, 4*g.weight()))
+	return max(t.elders+limit, math.Floor(g.weight()))
+}
+
+// note takes a call that has ended, or has run past its deadline.
+func (t *test) note(r *Route, k *call, result Kind) {
+	t.failures += count(result == Failed)
+	if k.admitted < r.joined {
+		if t.before.note(result); !k.ended {
+			t.overran++
+		}
+		return
+	}
+	if k.scout && result == Succeeded && !t.dead {
+		return
+	}
+	t.after.note(result)
+	if result == Succeeded {
+		t.after.slowness.add(r.slowness(k.took))
+		r.inTest.slowness.add(r.slowness(k.took))
+	}
+	if result == Succeeded || result == Failed {
+		before := min(t.before.successRate(), 0.8)
+		t.relief += odds(result == Succeeded, before, clamp(3*before+0.1, 0.4, 0.95))
+	}
+}
+
+// crowdedSlowness is how many times longer than is typical the crowd's calls took.
+func (t *test) crowdedSlowness() float64 { return math.Exp(t.before.slowness.value()) }
+
+// isCrowded reports whether a test's crowd is still far from gone.
+func (g *Group) isCrowded() bool { return g.counted.units > 1.5*g.limit }
+
+// scoutPause is how long a test may let nobody in. It doubles while scouts fare badly.
+func (g *Group) scoutPause() time.Duration {
+	quickest := g.pace()
+	for _, r := range g.routes {
+		quickest = min(quickest, r.norm.due())
+	}
+	return min(scale(max(quickest, 10*time.Millisecond), math.Exp2(float64(min(g.test.scouts, 16)))), max(scoutEvery, 4*quickest))
+}
+
+// failuresByChance is how many calls in a row could fail if the cut had changed nothing.
+func (t *test) failuresByChance() float64 {
+	if t.dead || t.before.succeeded == 0 {
+		return 4
+	}
+	return min(4/t.before.successRate(), longestRun)
+}

@@ -1,0 +1,160 @@
+package control
+
+import (
+	"math"
+	"slices"
+	"time"
+)
+
+const (
+	crowdCalls = 16 // in flight on late routes, to act before any brake is full ("30 routes at 2x")
+
+	// Trouble has one cause if it begins within this many of a route's allowances.
+	togetherWithin = 8
+)
+
+// answerTrouble finds a limit for each route whose calls are late or failing.
+func (c *Controller) answerTrouble() {
+	var calls, usualCalls float64 // on the suspect routes
+	for _, r := range c.Routes {
+		if r.isSuspect() {
+			calls, usualCalls = calls+float64(r.counted.calls), usualCalls+r.easeCalls
+		}
+	}
+	pilingUp := calls >= max(crowdCalls, 2*usualCalls)
+	for _, r := range c.Routes {
+		g := r.Group
+		switch from := c.brokenParole(r); {
+		case from != nil:
+			c.adopt(from, r)
+		case g.state == Testing && !r.blamed && c.isToBlame(r):
+			r.blamed = true // its surge took this long to show
+			if home := c.sharedTrouble(r, true); home != nil && home != g {
+				c.adopt(home, r)
+			}
+		case g.state == Testing || !r.isSuspect():
+		case c.isOnlyProbing(r):
+			r.late = alarm{}
+		default:
+			c.answerSuspect(r, pilingUp)
+		}
+	}
+}
+
+// isOnlyProbing reports whether a lone route's own finder explains why its calls are late.
+func (c *Controller) isOnlyProbing(r *Route) bool {
+	g := r.Group
+	return g.state == Tuning && len(g.routes) == 1 && (g.tuning.finder.Rising() || g.counted.units > g.limit) && c.now-r.norm.lastSuccess < g.pace()
+}
+
+// answerSuspect acts on lateness only once load has built up, since otherwise there is none to cut.
+func (c *Controller) answerSuspect(r *Route, pilingUp bool) {
+	g, why := r.Group, Latency
+	if c.isFailing(r) {
+		why = Overload
+	}
+	inTrouble := why == Overload || r.late.rings() || g.state == Open && c.brakeIsStuck(g)
+	switch home := c.sharedTrouble(r, inTrouble); {
+	case home == g:
+		c.startTest(g, why)
+	case home != nil:
+		c.adopt(home, r)
+	case inTrouble && (why == Overload || g.queue.waiting.calls > 0 || pilingUp):
+		c.testAlone(r, why)
+	}
+}
+
+// isFailing waits for the alarm to last, since one batch of failures is no trend. A
+// single call in flight is no load to cut.
+func (c *Controller) isFailing(r *Route) bool {
+	if r.Group.state == Tuning && r.norm.successes > 0 && c.now-r.norm.lastSuccess < r.norm.due() {
+		return false // the finder weighs failures against successes
+	}
+	return r.failing.rings() && c.now-r.failing.raised >= r.norm.due() && r.Group.counted.calls > 1
+}
+
+// sharedTrouble returns a group whose other routes are in the same trouble as this one.
+// A rare route may not yet be sure of its own, and so need only have had no call on time
+// since that group's began.
+func (c *Controller) sharedTrouble(r *Route, sure bool) *Group {
+	if !c.isToBlame(r) {
+		return nil
+	}
+	lately := c.now - max(togetherWithin*r.norm.due(), time.Second)
+	for _, g := range c.Groups {
+		t := &g.test
+		switch {
+		case g == r.Group:
+			if sure && g.slownessWithout(r) > slowFrom {
+				return g
+			}
+		case r.Group.state == Open && r.Group.brake.parole.from == g && c.onParole(r.Group), !g.routes[0].blamed, !weighsAlike(r, g):
+			// That group's trouble is not from this route's load.
+		case g.state == Testing && (t.began >= lately || g.isCrowded() && (t.lastDrained > max(t.began, c.now-2*g.pace()) || !r.norm.known())):
+			if sure || r.Group.state == Open && r.lastOnTime < t.began && max(r.late.evidence, r.failing.evidence) >= convincing/2 {
+				return g
+			}
+		case g.state == Tuning && sure && (c.staysSlow(g) || r.Group.state == Open && (g.tuning.isSlow() || g.tuning.finder.Rising())):
+			return g
+		}
+	}
+	return nil
+}
+
+// weighsAlike reports whether one limit, in units, could mean the same to a route and a group.
+func weighsAlike(r *Route, g *Group) bool {
+	return math.Abs(math.Log(r.weight/g.routes[0].weight)) < math.Log(16)
+}
+
+// testAlone starts a test of one route. Any others in its group go on without it.
+func (c *Controller) testAlone(r *Route, why Reason) {
+	r.blamed = c.isToBlame(r)
+	if old := r.Group; len(old.routes) > 1 {
+		limit := old.limit
+		c.shift(old, -min(r.counted.units, limit/2))
+		c.separate(r).limit = limit
+	}
+	c.startTest(r.Group, why)
+}
+
+// adopt moves a route to a group that is in the same trouble.
+func (c *Controller) adopt(g *Group, r *Route) {
+	old, units := r.Group, min(r.counted.units/cutBy, r.ease)
+	p := old.brake.parole
+	onParole := old.state == Open && p.from == g
+	if onParole {
+		units, g.tuning.heldUntil = p.units, c.now
+	} else if old.state == Tuning {
+		c.shift(old, -min(r.counted.units, old.limit/2))
+	}
+	r.blamed = true
+	c.join(r, g)
+	if g.state == Tuning && !onParole && r.counted.units > g.limit {
+		g.limit += r.counted.units
+		c.startTest(g, Latency)
+	} else if g.state == Tuning {
+		c.shift(g, units)
+	} else if g.test.enrol(r); g.test.cuts == 0 {
+		c.setLimit(g, g.cutLimit(), g.reason)
+	}
+	r.record = record{joined: c.now}
+}
+
+// mergeRivals makes one group of two that both stay slow. On one backend each would see
+// only its own part of the slope, and they would outbid each other.
+func (c *Controller) mergeRivals(g *Group) {
+	if !c.staysSlow(g) {
+		return
+	}
+	for _, rival := range c.Groups {
+		if rival != g && c.staysSlow(rival) && weighsAlike(rival.routes[0], g) {
+			limit := g.limit + rival.limit
+			for _, r := range slices.Clone(rival.routes) {
+				c.join(r, g)
+			}
+			c.setLimit(g, limit/2, Latency)
+			c.startTuning(g, false)
+			return
+		}
+	}
+}

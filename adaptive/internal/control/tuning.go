@@ -1,0 +1,155 @@
+package control
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/permitgate/permitgate/adaptive/internal/knee"
+)
+
+const (
+	tuningAllowance = 3.0 // times the usual one, since probes slow calls down
+	dropCost        = 2.0 // times its duration, for a call that meets overload ("backend refuses")
+
+	// These are in allowances.
+	openAfter  = 24 // with no waiter
+	stallAfter = 8  // with waiters and no admission, as behind calls that hang
+	slowSpan   = 8  // for which a probe may keep a group slow
+
+	slowFrom     = 0.4             // a logarithm: calls take half as long again
+	easeMemory   = 5 * time.Minute // of the load borne before a dip ("a dip")
+	firstRetrial = 5 * time.Second
+)
+
+// tuning is the state of a group that has found load to be the cause of its trouble.
+type tuning struct {
+	finder    knee.Finder
+	abandoned float64       // the cost of the calls cancelled since the last sample
+	slowness  float64       // of recent calls, on average
+	lastQuick time.Duration // when that was last not slow
+
+	heldUntil   time.Duration // the limit stays put, so that only a parole can slow calls down
+	nextParole  time.Duration
+	paroleEvery time.Duration
+}
+
+func (t *tuning) isSlow() bool { return t.slowness > slowFrom }
+
+// staysSlow reports whether a group has been slow for longer than a probe explains.
+func (c *Controller) staysSlow(g *Group) bool {
+	return g.state == Tuning && c.now-g.tuning.lastQuick >= slowSpan*g.pace()
+}
+
+// slownessWithout is the recent slowness of its other routes, by their units in flight.
+func (g *Group) slownessWithout(r *Route) float64 {
+	var sum, units float64
+	for _, other := range g.routes {
+		if other != r {
+			sum, units = sum+other.recentSlowness*(other.counted.units+1), units+other.counted.units+1
+		}
+	}
+	return sum / max(units, 1)
+}
+
+func (c *Controller) startTuning(g *Group, upwards bool) {
+	skew, known := 1.0, 0
+	for _, r := range g.routes {
+		if skew = max(skew, r.norm.skew()); r.healthy > 0 {
+			known++
+		}
+	}
+	g.tuning = tuning{finder: knee.New(float64(c.bounds.Least), float64(c.bounds.Most), g.limit, skew, upwards), paroleEvery: firstParole}
+	g.tuning.nextParole, g.tuning.lastQuick, g.tuning.heldUntil = c.now+firstParole, c.now, c.now
+	g.tuning.finder.Anchored = 2*known > len(g.routes)
+	c.enter(g, Tuning)
+}
+
+// tunesAlone reports whether a group is tuning, and no other is limited. Two groups on
+// one backend would each take the other's load for the norm.
+func (c *Controller) tunesAlone(g *Group) bool {
+	return g.state == Tuning && c.limited == 1 && !g.tuning.finder.Anchored
+}
+
+// sample tells the finder of a call that has ended.
+func (c *Controller) sample(g *Group, r *Route, k *call) {
+	t := &g.tuning
+	if r.yardstick == 0 {
+		r.yardstick = float64(cmp.Or(r.healthy, r.norm.typical(), k.took))
+	}
+	cost := float64(k.took) / r.yardstick
+	switch k.result {
+	case Cancelled, spoiled:
+		// Otherwise a backend whose slow calls all lose their clients would seem never to slow down.
+		t.abandoned += cost
+		return
+	case Failed:
+		cost = dropCost * max(cost, 1) // or a quick refusal would look good
+	case Succeeded:
+		t.slowness += (r.slowness(k.took) - t.slowness) / 32
+		r.recentSlowness += (r.slowness(k.took) - r.recentSlowness) / 8
+	default:
+		return
+	}
+	if c.now < t.heldUntil {
+		return
+	}
+	t.finder.Observe(knee.Sample{
+		Took: k.took, Cost: cost + t.abandoned, Weight: k.weight, Active: g.counted.units,
+		Full: g.queue.waiting.calls > 0 || g.counted.units+k.weight > g.limit, Dropped: k.result == Failed,
+	})
+	t.abandoned = 0
+	if g.limit = t.finder.Limit; t.finder.Move != knee.Stayed {
+		g.reason = [...]Reason{knee.Rose: Demand, knee.Probed: Probe, knee.Slowed: Latency, knee.Dropped: Overload}[t.finder.Move]
+	}
+}
+
+// shift changes the limit by the units of a route that has come or gone.
+func (c *Controller) shift(g *Group, units float64) {
+	g.tuning.finder.Shift(math.Max(units, -g.limit*3/4))
+	g.limit = g.tuning.finder.Limit
+}
+
+func (c *Controller) reviewTuning(g *Group) {
+	pace, q := g.pace(), &g.queue
+	g.tuning.finder.Recalled = 0
+	for _, r := range g.routes {
+		memory := easeMemory
+		if r.counted.units > r.ease && g.tuning.slowness < slowFrom/2 && !g.tuning.finder.Rising() {
+			memory = r.norm.span()
+		}
+		r.ease += (r.counted.units - r.ease) * min(1, float64(c.now-c.reviewed)/float64(memory))
+		g.tuning.finder.Recalled += r.ease
+	}
+	switch empty := min(q.emptyFor(c.now), c.now-g.since); {
+	case empty >= openAfter*pace:
+		limit := g.limit
+		for _, r := range slices.Clone(g.routes) {
+			c.open(r, limit, g.reason)
+			r.Group.reason = g.reason
+		}
+	case c.isDueForRetrial(g):
+		r := g.routes[0]
+		r.norm, r.retrials = newNorm(), r.retrials+1
+		c.open(r, g.limit, Demand)
+	case q.waiting.calls > 0 && c.now-max(g.progressed, q.began) >= stallAfter*pace:
+		c.startTest(g, Latency)
+	default:
+		if !g.tuning.isSlow() {
+			g.tuning.lastQuick = c.now
+		}
+		q.review()
+		c.reviewParole(g)
+		c.mergeRivals(g)
+	}
+}
+
+// isDueForRetrial reports whether to open a route that was limited before it had ever been
+// seen at ease. Its norm was then a guess, and may have been wrong. If the overload is
+// real it soon shows again, and the next retrial is later.
+func (c *Controller) isDueForRetrial(g *Group) bool {
+	r := g.routes[0]
+	after := scale(max(firstRetrial, 4*g.pace()), math.Pow(8, float64(min(r.retrials, 4))))
+	return len(g.routes) == 1 && r.healthy == 0 && c.now-g.since >= after && !g.tuning.finder.Rising()
+}

@@ -1,0 +1,113 @@
+package adaptive
+
+import (
+	"context"
+	"errors"
+	"math"
+	"runtime"
+	"time"
+
+	"go.uber.org/atomic"
+
+	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/adaptive/internal/control"
+	"github.com/permitgate/permitgate/internal/setting"
+)
+
+const unlimited = math.MaxInt64
+
+// Work that only computes never has more calls in flight than there are processors.
+// Its queue is in Go's scheduler, ahead of the limiter, which would see no load.
+// Yielding once lets those goroutines come in and be counted.
+const worthAYield = 200 * time.Microsecond
+
+// A lane is the gate of one [control.Group]. It is that gate's regulator, which tells
+// the controller of each call, and its usher (wait.go).
+type lane struct {
+	limiter *Limiter
+	gate    *permitgate.Gate
+	group   *control.Group // only the steward may follow this
+	crowd   crowd
+
+	// What the group has decided. The steward writes these.
+	limit      atomic.Int64
+	reason     atomic.Uint32
+	state      atomic.Uint32
+	shortQueue atomic.Int64
+	binds      atomic.Bool
+	retired    atomic.Bool // the group is no more
+	capacity   int64       // the gate's; only for the steward
+}
+
+func newLane(l *Limiter, g *control.Group) *lane {
+	n := &lane{limiter: l, group: g, capacity: max(g.Capacity(), 1)}
+	n.gate = newGate(l.queueSettings(n), n.capacity, permitgate.WithRegulator(permitgate.Regulator{Admit: n.admit, Finish: n.finish}))
+	n.follow()
+	return n
+}
+
+func newGate(settings setting.Gate, capacity int64, opts ...permitgate.Option) *permitgate.Gate {
+	settings.Capacity = capacity
+	gate, err := permitgate.New(capacity, append(opts, setting.Whole[permitgate.Option](settings))...)
+	if err != nil {
+		panic("adaptive: settings that were valid are refused: " + err.Error())
+	}
+	return gate
+}
+
+// follow brings the lane up to date with its group. It writes only what has changed, since
+// callers on other processors read these fields.
+func (n *lane) follow() {
+	g := n.group
+	if capacity := min(g.Capacity(), n.limiter.config.most); capacity != n.capacity {
+		n.capacity = capacity
+		_ = n.gate.Resize(capacity) // fails only when closed
+	}
+	update(&n.limit, g.Limit())
+	update(&n.reason, uint32(g.Reason()))
+	update(&n.state, uint32(g.State()))
+	update(&n.shortQueue, int64(g.ShortQueue()))
+	update(&n.binds, g.Binds())
+}
+
+func update[T comparable](shared interface {
+	Load() T
+	Store(T)
+}, value T) {
+	if shared.Load() != value {
+		shared.Store(value)
+	}
+}
+
+// gone reports whether the lane will never hold a call again.
+func (n *lane) gone() bool { return n.retired.Load() && n.gate.Active() == 0 }
+
+func (n *lane) admit(ctx context.Context, r permitgate.Request, wait time.Duration) (permitgate.Admission, error) {
+	route := n.limiter.routes.find(r.Route)
+	e := control.Event{Kind: control.Admitted, At: n.limiter.steward.now(), Route: route.state, Gate: n.group, Weight: r.Weight, Wait: wait}
+	if n.limiter.timeoutsCount.Load() {
+		e.Left = timeLeft(ctx)
+	}
+	id := n.limiter.steward.record(&e)
+	if route.typical.Load() >= worthAYield {
+		runtime.Gosched()
+	}
+	return permitgate.Admission{Token: id}, nil
+}
+
+func (n *lane) finish(_ permitgate.Request, a permitgate.Admission, result error) {
+	e := control.Event{Kind: control.Unrelated, At: n.limiter.steward.now(), ID: a.Token}
+	defer n.limiter.steward.record(&e) // the user's test may panic
+	switch {
+	case result == nil:
+		e.Kind = control.Succeeded
+	case errors.Is(result, permitgate.ErrNoResult):
+	case n.limiter.config.isOverload(result):
+		if e.Kind = control.Failed; errors.Is(result, context.DeadlineExceeded) {
+			e.Kind = control.TimedOut
+			update(&n.limiter.timeoutsCount, true)
+		}
+	case errors.Is(result, context.Canceled):
+		e.Kind = control.Cancelled
+	}
+}

@@ -1,0 +1,171 @@
+package adaptive
+
+import (
+	"context"
+	"time"
+
+	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/adaptive/internal/control"
+	"github.com/permitgate/permitgate/internal/fair"
+	"github.com/permitgate/permitgate/internal/refusal"
+	"github.com/permitgate/permitgate/internal/setting"
+)
+
+// Unless the user says otherwise, these bound a wait that has no deadline, and the callers
+// that wait in one lane and in all. A crowd within them is served whole.
+const (
+	longestWait = 30 * time.Second
+	laneWaiters = 1 << 14
+	allWaiters  = 1 << 16
+)
+
+// queueSettings are those of a gate with that usher.
+func (l *Limiter) queueSettings(usher setting.Usher) setting.Gate {
+	s := l.config.Gate
+	s.Usher, s.MaxWeight, s.RunsAlone = usher, l.config.most, true
+	if l.config.sheds && !s.QueueGiven {
+		s.QueueCapacity = laneWaiters
+	}
+	if l.config.sheds && s.MaxWait == 0 {
+		s.MaxWait = longestWait
+	}
+	return s
+}
+
+// Acquire makes a lane a [setting.Usher].
+func (n *lane) Acquire(ctx context.Context, c setting.Caller, q setting.Queue) (wait time.Duration, err error) {
+	if !q.FastAcquire(c.Weight) {
+		if err = q.TryAcquireAt(c.Weight, c.Priority); err == refusal.ErrUnavailable {
+			wait, err = n.wait(ctx, c, q)
+		}
+	}
+	if total := n.limiter.total; err == nil && total != nil {
+		return total.take(ctx, c, wait, q)
+	}
+	return wait, err
+}
+
+// Returned passes the units on to the total.
+func (n *lane) Returned(units int64) {
+	if total := n.limiter.total; total != nil {
+		total.gate.Release(units)
+	}
+}
+
+// Screen refuses a caller for whom the limiter's own bounds leave no place.
+func (n *lane) Screen(c setting.Caller) error {
+	if s := n.gate.Snapshot(); s.Available < c.Weight && s.Active > 0 && !n.hasPlace(c) {
+		return permitgate.ErrQueueFull
+	}
+	return nil
+}
+
+func (n *lane) hasPlace(c setting.Caller) bool {
+	l := n.limiter
+	if !l.hasPlace(n.gate) {
+		return false
+	}
+	short := int(n.shortQueue.Load())
+	if l.config.QueueGiven {
+		if c.Key == "" || short == 0 {
+			return true
+		}
+		short = max(l.config.QueueCapacity/2, 1) // which leaves places for the other keys
+	}
+	return short == 0 || !l.config.sheds || n.crowd.size(c) < short
+}
+
+// hasPlace applies the bound on the waiters at all gates together. A gate whose own queue
+// is full decides for itself, since a higher priority may take the place of a lower one.
+func (l *Limiter) hasPlace(gate *permitgate.Gate) bool {
+	switch {
+	case l.config.QueueGiven:
+		return gate.IsFull() || l.pending() < l.config.QueueCapacity
+	case l.config.sheds:
+		return l.steward.waiting.Load() < allWaiters
+	}
+	return true
+}
+
+func (n *lane) wait(ctx context.Context, c setting.Caller, q setting.Queue) (wait time.Duration, err error) {
+	l := n.limiter
+	route := l.routes.find(c.Route)
+	e := control.Event{Kind: control.Refused, At: l.steward.now(), Route: route.state, Gate: n.group, Weight: c.Weight}
+	if !n.hasPlace(c) {
+		l.steward.record(&e)
+		return 0, permitgate.ErrQueueFull
+	}
+	turn, began := l.turn(c, route, n.shortQueue.Load() > 0), e.At
+	// A test must not judge the backend by callers who have spent their time in the queue.
+	turn.NewestFirst = control.State(n.state.Load()) == control.Testing
+	e.Kind, e.Left = control.Queued, timeLeft(ctx)
+
+	if turn.Sheds {
+		n.crowd.join(c)
+		defer n.crowd.leave(c)
+	}
+	l.steward.beginWait(&e)
+	err = l.waitInTurn(ctx, c, q, turn)
+	e.Kind, e.At = control.Dequeued, l.steward.now()
+	wait = e.At - began
+	l.steward.endWait(&e)
+
+	switch {
+	case err != nil:
+	case route.lane.Load() != n:
+		q.Release(c.Weight)
+		err = refusal.ErrMoved
+	case n.binds.Load() && l.tooLate(ctx, route, wait):
+		q.Release(c.Weight)
+		err, e.Kind = permitgate.ErrShed, control.Expired
+	}
+	switch {
+	case err == nil, err == refusal.ErrMoved:
+		return wait, err
+	case err == ctx.Err(), err == permitgate.ErrWaitTimeout:
+		e.Kind = control.Expired
+	case e.Kind != control.Expired:
+		e.Kind = control.Refused
+	}
+	e.Wait = wait
+	l.steward.record(&e)
+	return wait, err
+}
+
+// waitInTurn lets a caller with a deadline outlast the default bound on a wait. It goes to
+// the back of its key's line, as those behind it will in their turn.
+func (l *Limiter) waitInTurn(ctx context.Context, c setting.Caller, q setting.Queue, turn fair.Turn) error {
+	_, hasDeadline := ctx.Deadline()
+	for {
+		err := q.AcquireInTurn(ctx, c.Weight, c.Priority, turn)
+		if err != permitgate.ErrWaitTimeout || !hasDeadline || l.MaxWait() > 0 {
+			return err
+		}
+	}
+}
+
+// turn charges a caller for the time that its units will be held, so that a cheap call is
+// not as dear as a costly one.
+func (l *Limiter) turn(c setting.Caller, r *route, overloaded bool) fair.Turn {
+	cost := float64(c.Weight) * float64(max(r.typical.Load(), time.Microsecond))
+	if l.config.shareOf != nil {
+		cost /= float64(max(l.config.shareOf(c.Key), 1))
+	}
+	return fair.Turn{Key: claimant(c), Cost: cost, Sheds: overloaded && l.config.sheds}
+}
+
+// tooLate reports whether the wait has cost a caller the time that its work needs.
+// Its timeout would be blamed on the backend. Worse, it would free its units at
+// once and leave its work running there, which defeats any limit.
+func (l *Limiter) tooLate(ctx context.Context, r *route, waited time.Duration) bool {
+	left := timeLeft(ctx)
+	return l.config.sheds && left > 0 && left/3 < r.typical.Load() && waited > left/8
+}
+
+// timeLeft is 0 only if there is no deadline.
+func timeLeft(ctx context.Context) time.Duration {
+	if deadline, ok := ctx.Deadline(); ok {
+		return max(time.Until(deadline), 1)
+	}
+	return 0
+}
