@@ -1,7 +1,8 @@
 // Overload shows what a gate does for a server that gets more requests than its
 // backend can answer. HTTP clients send the same load to a loopback server under
 // each policy of policy.go: no gate, failing fast, a bounded wait, shedding, and
-// a limit that tunes itself. A tenth of the requests are urgent.
+// a limit that tunes itself. A tenth of the requests are urgent. Then it puts one
+// self-tuning limit around a server with mixed routes, as in mixed.go.
 //
 //	go run ./examples/overload -capacity 8 -load 2 -duration 3s
 //
@@ -87,7 +88,7 @@ func run(s settings, out io.Writer) error {
 		fmt.Fprintf(out, " %d requests\n", len(schedule))
 	}
 	printTable(out, rows)
-	return nil
+	return showMixedTraffic(s, out)
 }
 
 // measure runs one policy on a server and a backend of its own.

@@ -33,6 +33,9 @@ func TestDemoShowsProgressAndARowForEachPolicy(t *testing.T) {
 			}
 		}
 	}
+	if !regexp.MustCompile(`(?m)^one limit +\d+ +\d+ +\d+ of \d+ `).MatchString(out.String()) {
+		t.Errorf("no row of mixed traffic in:\n%s", &out)
+	}
 }
 
 // simulate runs a policy on synctest's clock, with no network.

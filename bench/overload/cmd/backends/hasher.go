@@ -23,6 +23,8 @@ import (
 type hasher struct {
 	yields bool
 	stop   func() error // nil if none runs
+	client *http.Client
+	url    string
 }
 
 func (h *hasher) guard(contender int) (call, error) {
@@ -48,11 +50,15 @@ func (h *hasher) guard(contender int) (call, error) {
 		client.CloseIdleConnections()
 		return errors.Join(stdin.Close(), server.Wait())
 	}
-	var url string
-	if _, err := fmt.Fscanln(stdout, &url); err != nil {
+	h.client = client
+	if _, err := fmt.Fscanln(stdout, &h.url); err != nil {
 		return nil, fmt.Errorf("read the server's address: %w", err)
 	}
-	return func(ctx context.Context) error { return get(ctx, client, url) }, nil
+	return h.route("/"), nil
+}
+
+func (h *hasher) route(path string) call {
+	return func(ctx context.Context) error { return get(ctx, h.client, h.url+path) }
 }
 
 func (h *hasher) close() error {
@@ -83,7 +89,14 @@ func get(ctx context.Context, client *http.Client, url string) error {
 // handler that yields stands for one that also takes locks or does a little I/O.
 func serveHashes(limiter permitgate.Limiter, yields bool) error {
 	runtime.GOMAXPROCS(2)
-	server := httptest.NewServer(httpgate.Limit(limiter)(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	mux := http.NewServeMux()
+	mux.HandleFunc("/ping", func(http.ResponseWriter, *http.Request) {})
+	mux.HandleFunc("/events", func(w http.ResponseWriter, r *http.Request) {
+		if http.NewResponseController(w).Flush() == nil {
+			<-r.Context().Done()
+		}
+	})
+	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 		var sum [sha256.Size]byte
 		for i := range 30_000 {
 			sum = sha256.Sum256(sum[:])
@@ -92,7 +105,8 @@ func serveHashes(limiter permitgate.Limiter, yields bool) error {
 			}
 		}
 		fmt.Fprintf(w, "%x\n", sum)
-	})))
+	})
+	server := httptest.NewServer(httpgate.Limit(limiter)(mux))
 	fmt.Println(server.URL)
 	_, err := io.Copy(io.Discard, os.Stdin)
 	return err

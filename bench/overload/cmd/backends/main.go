@@ -51,7 +51,7 @@ var backends = []struct {
 
 func main() {
 	log.SetFlags(0)
-	only := flag.String("only", "", "one of cpu, cpu-yielding and postgres")
+	only := flag.String("only", "", "one of cpu, cpu-yielding, postgres and mixed")
 	length := flag.Duration("for", 3*time.Second, "length of each run, from 100ms to 1m")
 	serve := flag.Int("serve", -1, "be the CPU-bound server, behind this contender (used by the command itself)")
 	yields := flag.Bool("yields", false, "with -serve, let other goroutines run during the work")
@@ -80,7 +80,11 @@ func main() {
 			}
 		}
 	}
-	if !found {
+	if *only == "" || *only == "mixed" {
+		if err := compareMixed(*length); err != nil {
+			log.Fatalf("mixed: %v", err)
+		}
+	} else if !found {
 		log.Fatalf("no backend is called %q", *only)
 	}
 }
