@@ -22,6 +22,9 @@ type demand struct {
 // demandWindow is long enough to count callers in, and short enough to show the start of a surge.
 func (r *Route) demandWindow() time.Duration { return max(2*r.norm.due(), time.Second/2) }
 
+// isNew reports whether it has been calm for too short a time for anything to be usual.
+func (r *Route) isNew() bool { return r.calmFor < min(4*r.demandWindow(), 12*time.Second) }
+
 func (c *Controller) reviewDemand(r *Route) {
 	d, passed, window := &r.demand, c.now-c.reviewed, float64(r.demandWindow())
 	if passed == 0 {
@@ -36,7 +39,7 @@ func (c *Controller) reviewDemand(r *Route) {
 		d.ease += (r.counted.units - d.ease) * gain
 		d.easeCalls += (float64(r.counted.calls) - d.easeCalls) * gain
 	}
-	surges := float64(d.calmFor) < 4*window // nothing is usual yet
+	surges := r.isNew()
 	for i, window := range [...]float64{window, 4 * window} {
 		d.rates[i] = rate + (d.rates[i]-rate)*math.Exp(-float64(passed)/window)
 		usual := d.usualRate * window

@@ -57,7 +57,7 @@ func (c *Controller) queued(g *Group, e *Event) {
 
 func (c *Controller) reviewOpen(g *Group) {
 	r, b := g.routes[0], &g.brake
-	if r.healthy = 0; r.norm.trust >= firstJudged && r.calmFor >= 4*r.demandWindow() {
+	if r.healthy = 0; r.norm.known() && !r.isNew() {
 		r.healthy = r.norm.typical()
 	}
 	if g.capped = g.limit >= float64(c.bounds.Most); g.capped && g.queue.emptyFor(c.now) < openAfter*g.pace() {

@@ -21,13 +21,14 @@ type parole struct {
 // ("a healthy route stalls as another overloads").
 func (c *Controller) reviewParole(g *Group) {
 	t := &g.tuning
-	if len(g.routes) == 1 || c.now < t.nextParole || t.finder.Rising() || t.isSlow() && !c.staysSlow(g) {
+	if len(g.routes) == 1 || c.now < t.nextParole || t.finder.Rising() && !t.isSlow() {
 		return
 	}
 	t.nextParole = c.now + firstParole
+	probed := t.isSlow() && !c.staysSlow(g) // then only a route that has stayed quick is let out
 	var chosen *Route
 	for _, r := range g.routes {
-		if r.losses < max(10, r.admissions/10) || c.now-r.lastLoss > firstParole {
+		if r.losses < max(10, r.admissions/10) || c.now-r.lastLoss > firstParole || probed && r.recentSlowness > slowFrom/2 {
 			continue
 		}
 		if chosen == nil || r.paroles < chosen.paroles || r.paroles == chosen.paroles && r.recentSlowness < chosen.recentSlowness {
