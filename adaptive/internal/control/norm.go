@@ -49,10 +49,10 @@ func (n *norm) known() bool {
 	return n.successes >= firstSuccesses && n.pioneersEnded >= pioneers/2 || n.successes >= recentCalls
 }
 
-// endPioneer takes one of the route's first calls. If many others are still running when
-// half have ended, this one is their median.
+// endPioneer takes one of the route's first calls. If all have begun by the time that half
+// have ended, this one is their median.
 func (n *norm) endPioneer(took time.Duration) {
-	if n.pioneersEnded++; n.pioneersEnded == pioneers/2 && n.pioneers >= pioneers*3/4 {
+	if n.pioneersEnded++; n.pioneersEnded == pioneers/2 && n.pioneers == pioneers {
 		n.logFloor = math.Log(float64(took))
 	}
 }

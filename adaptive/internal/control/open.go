@@ -15,6 +15,8 @@ const (
 	sparePart                 = 4
 	shortestHold, longestHold = 250 * time.Millisecond, time.Second
 
+	patientHold = 5 * time.Second // if their deadlines are known to allow it ("a route of 2 s calls at 5x")
+
 	// It falls back to a little above the recent peak, or a dip would find it wide open.
 	brakeMemory   = 30 * time.Second
 	brakeHeadroom = 1.25
@@ -120,7 +122,7 @@ func (g *Group) hold(r *Route) time.Duration {
 	if g.queue.patience > 0 && !r.norm.known() {
 		hold = min(longestHold, g.queue.patience/2)
 	} else if g.queue.patience > 0 {
-		hold = min(hold, (g.queue.patience-r.norm.due())/sparePart)
+		hold = min(clamp(2*r.norm.due(), shortestHold, patientHold), (g.queue.patience-r.norm.due())/sparePart)
 	}
 	return max(hold, shortestPause)
 }
