@@ -61,14 +61,7 @@ func (e *Engine) Drain(ctx context.Context) error {
 	m := e.mailbox()
 	r := m.newWaiter(ctx, drain, 0, 0)
 	post(m, m.calls, message{request: r})
-	replied := false
-	reply, done := sched.Select("await reply or context", r.Call.replied, r.Call.done)
-	select {
-	case <-reply:
-		replied = true
-	case <-done:
-	}
-	if _, err := m.collect(r, replied); err != nil {
+	if _, err := m.collect(r, r.Call.awaitReplyOrContext()); err != nil {
 		return ctx.Err()
 	}
 	return nil

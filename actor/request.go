@@ -51,6 +51,16 @@ func (e *envelope) awaitReply() {
 	<-e.replied
 }
 
+func (e *envelope) awaitReplyOrContext() (replied bool) {
+	reply, done := sched.Select("await reply or context", e.replied, e.done)
+	select {
+	case <-reply:
+		return true
+	case <-done:
+		return false
+	}
+}
+
 // signalled takes a value from c if one is ready, or sees that c is closed.
 func signalled(c <-chan struct{}) bool {
 	select {

@@ -24,14 +24,7 @@ func (e *Engine) AcquireInTurn(ctx context.Context, weight int64, priority int8,
 		l.SetShedding(turn.Sheds)
 	}})
 
-	replied := false
-	reply, done := sched.Select("await reply or context", r.Call.replied, r.Call.done)
-	select {
-	case <-reply:
-		replied = true
-	case <-done:
-	}
-	queued, err := m.collect(r, replied)
+	queued, err := m.collect(r, r.Call.awaitReplyOrContext())
 	sched.Step("check context")
 	if ended := ctx.Err(); queued && ended != nil {
 		if err == nil {
