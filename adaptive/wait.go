@@ -96,9 +96,10 @@ func (n *lane) wait(ctx context.Context, c setting.Caller, q setting.Queue) (wai
 		return 0, permitgate.ErrQueueFull
 	}
 	turn, began := l.turn(c, route, n.shortQueue.Load() > 0), e.At
-	// A test must not judge the backend by callers who have spent their time in the queue.
-	turn.NewestFirst = control.State(n.state.Load()) == control.Testing
 	e.Kind, e.Left = control.Queued, timeLeft(ctx)
+	// A test must not judge the backend by a burst of streams at the head of the queue, nor
+	// by callers who have spent their time there. With a deadline, tooLate stops the latter.
+	turn.NewestFirst = control.State(n.state.Load()) == control.Testing && (e.Left == 0 || n.gate.Available() < 0)
 
 	if turn.Sheds {
 		n.crowd.join(c)

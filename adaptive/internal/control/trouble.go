@@ -113,20 +113,8 @@ func (c *Controller) testAlone(r *Route, why Reason) {
 		limit := old.limit
 		c.shift(old, -min(r.counted.units, limit/2))
 		c.separate(r).limit = limit
-		c.clearTheOther(old)
-	} else if c.onParole(old) {
-		c.clearTheOther(old.brake.parole.from)
 	}
 	c.startTest(r.Group, why)
-}
-
-// clearTheOther reopens a group's last route if that is quick, since the trouble has left
-// with the other ("a healthy route stalls as another overloads").
-func (c *Controller) clearTheOther(g *Group) {
-	if r := g.routes[0]; len(g.routes) == 1 && r.recentSlowness < slowFrom/2 {
-		c.open(r, max(g.limit, 2*r.ease), Demand)
-		g.brake.reopened = true
-	}
 }
 
 // adopt moves a route to a group that is in the same trouble.

@@ -147,9 +147,10 @@ func (c *Controller) reviewTuning(g *Group) {
 
 // isDueForRetrial reports whether to open a route that was limited before it had ever been
 // seen at ease. Its norm was then a guess, and may have been wrong. If the overload is
-// real it soon shows again, and the next retrial is later.
+// real it soon shows again, and the next retrial is later. While no caller is lost, a retrial
+// could only lose some ("200 looping clients").
 func (c *Controller) isDueForRetrial(g *Group) bool {
 	r := g.routes[0]
 	after := scale(max(firstRetrial, 4*g.pace()), math.Pow(8, float64(min(r.retrials, 4))))
-	return len(g.routes) == 1 && r.healthy == 0 && c.now-g.since >= after && !g.tuning.finder.Rising()
+	return len(g.routes) == 1 && r.healthy == 0 && g.queue.short && c.now-g.since >= after && !g.tuning.finder.Rising()
 }
