@@ -176,18 +176,24 @@ func TestWorkThatOnlyComputesIsSeenToQueue(t *testing.T) {
 	})
 }
 
+// On the real clock a call that loses its processor is slow, and the controller may then
+// have to add to its pool of records.
 func TestNoAllocationInAnUncontendedCall(t *testing.T) {
 	for name, opts := range map[string][]adaptive.Option{"sampled": nil, "always timed": {adaptive.WithMaxLimit(2)}} {
-		l := newLimiter(t, opts...)
-		hundreds := func() {
-			for range 300 {
-				_ = l.Do(t.Context(), query)
-				_ = permitgate.Run(t.Context(), l, permitgate.Request{}, query)
+		synctest.Test(t, func(t *testing.T) {
+			l := newLimiter(t, opts...)
+			hundreds := func() {
+				time.Sleep(time.Second) // so that a review is due
+				for range 300 {
+					_ = l.Do(t.Context(), query)
+					_ = permitgate.Run(t.Context(), l, permitgate.Request{}, query)
+				}
 			}
-		}
-		if allocs := testing.AllocsPerRun(10, hundreds); allocs != 0 {
-			t.Errorf("%s: %v allocations in 600 calls", name, allocs)
-		}
+			hundreds()
+			if allocs := testing.AllocsPerRun(10, hundreds); allocs != 0 {
+				t.Errorf("%s: %v allocations in 600 calls", name, allocs)
+			}
+		})
 	}
 }
 
