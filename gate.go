@@ -45,6 +45,9 @@ func New(capacity int64, opts ...Option) (*Gate, error) {
 		return nil, err
 	}
 	g := &Gate{maxWeight: cmp.Or(c.MaxWeight, math.MaxInt64), maxWait: c.MaxWait, watcher: c.Watcher, regulator: c.regulator}
+	if turns, ok := c.Usher.(*turnTaker); ok {
+		turns.joinTo(g)
+	}
 	if g.watcher == nil && g.regulator == nil {
 		g.plainWeights = g.maxWeight
 	}

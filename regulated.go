@@ -20,18 +20,17 @@ func (g *Gate) takeRegulated(ctx context.Context, r Request, mayWait bool, a *Ad
 	var wait time.Duration
 	for {
 		sched.Step("check context")
+		var took time.Duration
 		switch err = ctx.Err(); {
-		case err == nil && g.allows(r.Weight) && g.engine.Usher() != nil:
-			wait, err = g.engine.Usher().Acquire(ctx, r.caller(), &g.engine)
+		case err == nil && g.allows(r.Weight) && g.engine.Usher() != nil && mayWait:
+			took, err = g.engine.Usher().Acquire(ctx, r.caller(), &g.engine)
 		case err == nil && g.allows(r.Weight) && g.engine.FastAcquire(r.Weight):
 		case mayWait:
-			var took time.Duration
 			took, err = g.wait(ctx, r, err)
-			wait += took
 		default:
 			err = g.tryAgain(r.Weight)
 		}
-		if err == nil {
+		if wait += took; err == nil {
 			err = g.consult(ctx, r, wait, a)
 		}
 		switch {

@@ -21,7 +21,9 @@ func (e *Engine) AcquireInTurn(ctx context.Context, weight int64, priority int8,
 	r := m.newWaiter(ctx, acquire, weight, priority)
 	post(m, m.calls, message{r, func(l *Ledger) {
 		m.actor.turns.Expect(turn)
-		l.SetShedding(turn.Sheds)
+		if !e.config.Shedding { // or the gate decides for itself
+			l.SetShedding(turn.Sheds)
+		}
 	}})
 
 	queued, err := m.collect(r, r.Call.awaitReplyOrContext())

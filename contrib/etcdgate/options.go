@@ -94,6 +94,13 @@ func WithGate(opts ...permitgate.Option) Option {
 	}
 }
 
+// WithFairShare divides the member's share fairly among the keys of its callers' requests,
+// weighed by shareOf, or equally if that is nil. See [permitgate.WithFairShare]. Members
+// do not hear of each other's keys.
+func WithFairShare(shareOf func(key string) int64) Option {
+	return WithGate(permitgate.WithFairShare(shareOf))
+}
+
 // WithTracking records who holds this member's units, for [Member.Holders]. See
 // [permitgate.WithTracking].
 func WithTracking() Option { return WithGate(permitgate.WithTracking()) }

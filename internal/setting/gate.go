@@ -15,7 +15,7 @@ type Gate struct {
 	MaxWait         time.Duration    // 0 for no limit
 	IgnoresPriority bool             // every caller waits at priority 0, whatever observers are told
 	Watcher         *observe.Watcher // nil if no option asked for one
-	Usher           Usher            // nil, except in package adaptive; it needs a regulator
+	Usher           Usher            // nil, unless keys take turns; it needs a regulator
 }
 
 // Defaults returns the settings of a gate that was given no option.

@@ -40,7 +40,7 @@ var exempt = map[string]string{
 
 const (
 	needsACrowd    = "it frees memory after more waiters than a history can number; the sequential check has them"
-	needsAnUsher   = "only package adaptive has keys take turns, and its own tests race that"
+	needsAnUsher   = "only a gate whose keys take turns uses it, and the table of every limiter races that"
 	needsABulkhead = "only the bulkhead's two stages and fair shares use it, and they have their own scenarios"
 )
 

@@ -48,6 +48,12 @@ func TestGateWithAMaxWeight(t *testing.T) {
 	})
 }
 
+func TestGateWithFairShare(t *testing.T) {
+	run(t, func(s limitertest.Settings) (*permitgate.Gate, error) {
+		return permitgate.New(capacity, limitertest.GateOptions.For(s, permitgate.WithFairShare(nil))...)
+	})
+}
+
 // chained is a chain that shows the levels and the holders of the gate that limits it.
 type chained struct {
 	permitgate.Limiter

@@ -2,6 +2,7 @@ package limitertest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -86,12 +87,12 @@ func wantLightUnharmed(t *testing.T, l permitgate.Limiter, capacity int64, worke
 	}
 }
 
-// runHeavy asks again if it is refused before its turn has come, as any caller can be
-// by a limiter that sheds.
+// runHeavy asks again if it is shed. Rule 18 spares it only once it has been passed, and
+// whether a newer caller takes the first place before that is a matter of chance.
 func runHeavy(ctx context.Context, l permitgate.Limiter, weight int64) (err error) {
-	for asked := 0; ; asked++ {
+	for {
 		err = permitgate.Run(ctx, l, weighing(weight), func(context.Context) error { return nil })
-		if err == nil || ctx.Err() != nil || asked == 3 {
+		if !errors.Is(err, permitgate.ErrShed) {
 			return err
 		}
 	}

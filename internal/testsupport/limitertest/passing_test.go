@@ -21,6 +21,7 @@ func TestByDefaultLightCallersPassAndNobodyStarves(t *testing.T) {
 	for name, run := range map[string]func(*testing.T, func(permitgate.Limiter)){
 		"gate":             limitertest.InBubbles(func() (*permitgate.Gate, error) { return permitgate.New(units) }),
 		"shedding gate":    limitertest.InBubbles(func() (*permitgate.Gate, error) { return permitgate.New(units, permitgate.WithShedding()) }),
+		"gate with turns":  limitertest.InBubbles(func() (*permitgate.Gate, error) { return permitgate.New(units, permitgate.WithFairShare(nil)) }),
 		"bulkhead's key":   keyed(units),
 		"bulkhead's total": keyed(10*units, bulkhead.WithTotal(units)),
 		"fair shares":      keyed(10*units, bulkhead.WithTotal(units), bulkhead.WithFairShare(nil)),
