@@ -119,3 +119,24 @@ func TestAGateWithFairShareStillShedsAndSparesAQuietKey(t *testing.T) {
 		}
 	})
 }
+
+func TestWorkAtAHigherPriorityDoesNotPutAQuietKeyBehindANoisyOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newFairLine(t, nil)
+		l.queue(permitgate.Request{Key: "a"}, 20)
+		for range 20 {
+			next := make(chan *permitgate.Permit)
+			go func() {
+				_, permit, _ := permitgate.Acquire(t.Context(), l, permitgate.Request{Key: "!", Priority: permitgate.PriorityHigh})
+				next <- permit
+			}()
+			synctest.Wait()
+			l.holder.Release()
+			l.holder = <-next
+		}
+		l.queue(permitgate.Request{Key: "q"}, 1)
+		if order := l.serve(); strings.Index(order, "q") != 1 {
+			t.Errorf("the order is %s", order)
+		}
+	})
+}

@@ -21,19 +21,27 @@ type Turn struct {
 // Each of those keys has a tag, and the lowest tag goes next. A key that begins to wait
 // gets the highest tag served so far, and each waiter's cost is added to it. This is
 // Golestani's self-clocked fair queueing. The zero Turns is ready for use.
+//
+// Each priority has tags of its own. If they were shared, work at a higher one would run
+// them up, and a key that began to wait would go behind the backlog of one that had stood still.
 type Turns[T any] struct {
 	next    Turn // of the last waiter to be expected
 	queue   Queue[ledger.Waiter[T]]
-	keys    map[string]*claimant[T]
+	keys    map[claim]*claimant[T]
 	tickets map[*ledger.Waiter[T]]*ticket[T]
-	most    int     // waiters that the maps have held
-	served  float64 // the highest tag served since the queue was last empty
+	most    int              // waiters that the maps have held
+	served  map[int8]float64 // by priority, the highest tag served since the queue was last empty
 	left    *ticket[T]
+}
+
+type claim struct {
+	key      string
+	priority int8
 }
 
 type claimant[T any] struct {
 	Key[ledger.Waiter[T]]
-	name string
+	name claim
 	tag  float64
 }
 
@@ -52,23 +60,25 @@ func (t *Turns[T]) Foremost(units int64, newest bool) *ledger.Waiter[T] {
 // Joined gives w the turn that was expected.
 func (t *Turns[T]) Joined(w *ledger.Waiter[T]) {
 	if t.tickets == nil {
-		t.keys, t.tickets = map[string]*claimant[T]{}, map[*ledger.Waiter[T]]*ticket[T]{}
+		t.keys, t.tickets = map[claim]*claimant[T]{}, map[*ledger.Waiter[T]]*ticket[T]{}
+		t.served = map[int8]float64{}
 	}
 	if len(t.tickets) == 0 {
-		t.served = 0
+		clear(t.served)
 	}
-	key := t.keys[t.next.Key]
+	name := claim{t.next.Key, w.Priority}
+	key := t.keys[name]
 	if key == nil {
-		key = &claimant[T]{name: t.next.Key}
-		t.keys[key.name] = key
-		t.retag(key, t.served+t.next.Cost)
+		key = &claimant[T]{name: name}
+		t.keys[name] = key
+		t.retag(key, t.served[w.Priority]+t.next.Cost)
 	}
 	own := &ticket[T]{waiter: w, key: key, cost: t.next.Cost}
 	t.tickets[w], t.most = own, max(t.most, len(t.tickets)+1)
 	t.queue.Add(&key.Key, &own.place, w, w.Weight, w.Priority)
 }
 
-// Left forgets a key with its last waiter.
+// Left forgets a key's tag with its last waiter at that priority.
 func (t *Turns[T]) Left(w *ledger.Waiter[T]) {
 	t.left = t.tickets[w]
 	delete(t.tickets, w)
@@ -85,7 +95,7 @@ func (t *Turns[T]) Left(w *ledger.Waiter[T]) {
 // taken nobody's turn.
 func (t *Turns[T]) Admitted(w *ledger.Waiter[T]) {
 	if own := t.left; own != nil && own.waiter == w {
-		t.served = max(t.served, own.key.tag)
+		t.served[w.Priority] = max(t.served[w.Priority], own.key.tag)
 		t.retag(own.key, own.key.tag+own.cost)
 	}
 	t.left = nil

@@ -18,19 +18,19 @@ func TestKeysTakeTurnsAsRule26Says(t *testing.T) {
 		l := ledger.New(ledger.Rules{Capacity: 1, QueueCapacity: ledger.Unbounded, MaxBypass: ledger.Unbounded}, turns, nil)
 		l.Acquire(&waiter{Weight: 1}, true)
 		var waiting []*waiter
-		var served float64
+		var served [2]float64 // by priority, as are the tags
 		var newestFirst bool
-		tags := map[string]float64{}
+		tags := [2]map[string]float64{{}, {}}
 		t.Repeat(map[string]func(*rapid.T){
 			"join": func(t *rapid.T) {
 				w := &waiter{Weight: 1, Priority: rapid.Int8Range(0, 1).Draw(t, "priority"), Call: fair.Turn{
 					Key: rapid.StringMatching("[abc]").Draw(t, "key"), Cost: float64(rapid.IntRange(1, 5).Draw(t, "cost")), NewestFirst: rapid.Bool().Draw(t, "newest"),
 				}}
 				if len(waiting) == 0 {
-					served = 0
+					served = [2]float64{}
 				}
-				if !slices.ContainsFunc(waiting, func(o *waiter) bool { return o.Call.Key == w.Call.Key }) {
-					tags[w.Call.Key] = served + w.Call.Cost
+				if !slices.ContainsFunc(waiting, func(o *waiter) bool { return o.Call.Key == w.Call.Key && o.Priority == w.Priority }) {
+					tags[w.Priority][w.Call.Key] = served[w.Priority] + w.Call.Cost
 				}
 				waiting, newestFirst = append(waiting, w), w.Call.NewestFirst
 				turns.Expect(w.Call)
@@ -51,14 +51,14 @@ func TestKeysTakeTurnsAsRule26Says(t *testing.T) {
 				l.Decided = nil
 				l.Release(1)
 				got := l.Decided[0]
-				at := slices.Index(waiting, got)
+				at, tags := slices.Index(waiting, got), tags[got.Priority]
 				for i, w := range waiting {
 					aheadInKey := w.Call.Key == got.Call.Key && i != at && i > at == newestFirst
 					if w.Priority > got.Priority || w.Priority == got.Priority && (tags[w.Call.Key] < tags[got.Call.Key] || aheadInKey) {
 						t.Fatalf("%+v went before %+v, with the tags %v", got, w, tags)
 					}
 				}
-				served = max(served, tags[got.Call.Key])
+				served[got.Priority] = max(served[got.Priority], tags[got.Call.Key])
 				tags[got.Call.Key] += got.Call.Cost
 				waiting = slices.Delete(waiting, at, at+1)
 			},
