@@ -224,3 +224,17 @@ func TestTheQueueIsShortOnlyWhileWaitersRunOutOfTime(t *testing.T) {
 		}
 	})
 }
+
+func TestFinishingACopyOfAGrantDoesNotBreakLaterCalls(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLimiter(t)
+		grant, err := l.Enter(t.Context(), permitgate.Request{})
+		wantError(t, err, nil)
+		copied := grant
+		grant.Finish(nil)
+		copied.Finish(nil)
+		for range 100 {
+			wantError(t, l.Do(t.Context(), lasting(nil)), nil)
+		}
+	})
+}

@@ -67,6 +67,9 @@ func (c *Controller) admit(e *Event) {
 
 func (c *Controller) end(e *Event) {
 	k := c.calls[e.ID]
+	if k == nil {
+		return // A copy of its grant was finished too. A panic here would hit other callers, or the timer.
+	}
 	delete(c.calls, e.ID)
 	if c.mostCalls > sparesKept && len(c.calls) < c.mostCalls/8 {
 		c.calls, c.mostCalls = maps.Collect(maps.All(c.calls)), len(c.calls) // a map never shrinks
