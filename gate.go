@@ -107,7 +107,7 @@ func (g *Gate) DoN(ctx context.Context, weight int64, fn func(context.Context) e
 }
 
 // Enter makes a gate a [Limiter]. It is [Gate.AcquireN] at the request's
-// priority. Observers get the key, which the gate itself ignores.
+// priority. Observers get the key, which the gate itself ignores without [WithFairShare].
 func (g *Gate) Enter(ctx context.Context, r Request) (Grant, error) {
 	r = r.weighed()
 	if g.regulator != nil {

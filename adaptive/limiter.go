@@ -2,10 +2,12 @@ package adaptive
 
 import (
 	"context"
+	"time"
 
 	"go.uber.org/atomic"
 
 	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/internal/clock"
 	"github.com/permitgate/permitgate/internal/refusal"
 )
 
@@ -79,8 +81,32 @@ func (l *Limiter) Enter(ctx context.Context, r permitgate.Request) (permitgate.G
 type watched Limiter
 
 func (w *watched) Enter(ctx context.Context, r permitgate.Request) (permitgate.Grant, error) {
+	l := (*Limiter)(w)
+	due := clock.Never
+	if maxWait := l.MaxWait(); maxWait > 0 {
+		due = clock.After(clock.Now(), maxWait)
+	}
+	grant, err := l.route(r.Route).gate().Enter(ctx, r)
+	if err == refusal.ErrMoved {
+		return l.enterAgain(ctx, r, due)
+	}
+	return grant, err
+}
+
+// enterAgain is for a caller whose route has moved to another lane. The gate there would
+// start the user's max wait anew, so the context ends it when it is due.
+func (l *Limiter) enterAgain(ctx context.Context, r permitgate.Request, due time.Duration) (permitgate.Grant, error) {
+	bounded, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	if due != clock.Never {
+		defer time.AfterFunc(due-clock.Now(), func() { cancel(refusal.CutShort{Err: permitgate.ErrWaitTimeout}) }).Stop()
+	}
 	for {
-		if grant, err := (*Limiter)(w).route(r.Route).gate().Enter(ctx, r); err != refusal.ErrMoved {
+		grant, err := l.route(r.Route).gate().Enter(bounded, r)
+		if err != refusal.ErrMoved {
+			if ctx.Err() == nil {
+				err = refusal.Observed(bounded, err)
+			}
 			return grant, err
 		}
 	}
