@@ -128,14 +128,23 @@ func (o *order[T]) join(w *Waiter[T], available int64) {
 }
 
 func (o *order[T]) displacesFirst(priority int8, available int64) bool {
-	if priority != o.first.Priority || !o.rounds.shedding() {
-		return priority > o.first.Priority
+	if first := o.firstPriority(); priority != first || !o.rounds.shedding() {
+		return priority > first
 	}
 	// A heavy waiter whose turn has come keeps it. Otherwise newer callers would
 	// take each unit that comes free, and no bypass bound or gathering could save it.
 	guarded := o.bound() != Unbounded || o.gathering.isOpen()
 	keepsItsPlace := o.starves(o.first) || guarded && (available > 0 || o.passes > 0)
 	return !keepsItsPlace
+}
+
+// firstPriority looks at the first waiter itself only when no plan can have it. A caller
+// that follows a plan may have woken that waiter, and be using it again.
+func (o *order[T]) firstPriority() int8 {
+	if o.mayHaveUnholdable() {
+		return o.first.Priority
+	}
+	return o.lines[0].priority
 }
 
 // starves reports whether w is a waiter that gathering has to serve in the end.

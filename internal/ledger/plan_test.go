@@ -3,6 +3,7 @@ package ledger
 import (
 	"fmt"
 	"math"
+	"sync"
 	"testing"
 	"time"
 
@@ -140,5 +141,31 @@ func TestFollowingAPlanIsTheSameAsAskingTheLedger(t *testing.T) {
 	})
 	if shedding == 0 || planned == 0 || routine == 0 {
 		t.Errorf("%d steps were made while shedding, %d after a planned grant and %d in a routine; want some of each", shedding, planned, routine)
+	}
+}
+
+// Only the race detector can fail this. Callers go on past the position that the actor has
+// read, and the waiters that they wake are used again at once.
+func TestCatchingUpTouchesNoWaiterThatCallersMayBeReusing(t *testing.T) {
+	for _, sheds := range []bool{false, true} {
+		for granted := range 3 {
+			r := gathers(1)
+			r.Shedding = sheds
+			s := timed(t, r)
+			s.crowd("w", 4)
+			var p Plan[string]
+			s.Plan(&p, 4)
+			var callers sync.WaitGroup
+			callers.Go(func() {
+				for _, slot := range p.Next {
+					w := slot.Waiter
+					w.Call, w.Weight, w.Since, w.Err, w.Priority = "reused", 9, 9, nil, 9
+				}
+			})
+			s.CatchUp(&p, Position{Held: 1}, Position{Held: 1, Granted: granted, Joined: 2}, []*waiter{{Weight: 1}, {Weight: 1}})
+			if callers.Wait(); len(p.Next) != 4 || s.Pending() != 6-granted {
+				t.Errorf("%d were planned, and %d wait", len(p.Next), s.Pending())
+			}
+		}
 	}
 }
