@@ -1,7 +1,9 @@
 package etcdgate
 
 import (
+	"cmp"
 	"context"
+	"sync"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -12,21 +14,26 @@ import (
 // longestTidying is short because the next grant, or the end of Leave, waits for the tidying.
 const longestTidying = time.Second
 
-// grant starts the stopwatch first, so that a whole TTL has run off it when the lease expires.
+// grant asks for both leases at once, since the member's trust in the lease runs from now.
 func grant(ctx context.Context, via route, ttl time.Duration) protocol.Reply {
-	stopwatch, err := via.lease.Grant(ctx, int64((ttl+protocol.StopwatchRuns)/time.Second))
-	if err != nil {
-		return protocol.Reply{Err: err}
-	}
+	var stopwatch *clientv3.LeaseGrantResponse
+	var stopwatchErr error
+	var other sync.WaitGroup
+	other.Go(func() {
+		stopwatch, stopwatchErr = via.lease.Grant(ctx, int64((ttl+protocol.StopwatchRuns)/time.Second))
+	})
 	lease, err := via.lease.Grant(ctx, int64(ttl/time.Second))
-	if err != nil {
-		// The usual failure is that ctx has ended, and nobody else knows of this stopwatch.
+	other.Wait()
+	if err = cmp.Or(err, stopwatchErr); err == nil {
+		return protocol.Reply{Lease: int64(lease.ID), Stopwatch: int64(stopwatch.ID), TTL: time.Duration(lease.TTL) * time.Second}
+	}
+	// The usual failure is that ctx has ended. A lease with no use soon expires, but a stopwatch does not.
+	if stopwatchErr == nil {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), min(ttl/12, longestTidying))
 		defer cancel()
 		endStopwatch(ctx, via, int64(stopwatch.ID))
-		return protocol.Reply{Err: err}
 	}
-	return protocol.Reply{Lease: int64(lease.ID), Stopwatch: int64(stopwatch.ID), TTL: time.Duration(lease.TTL) * time.Second}
+	return protocol.Reply{Err: err}
 }
 
 // endStopwatch only tidies up. If it fails, a lease with no keys is left to expire.

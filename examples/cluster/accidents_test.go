@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"net/http"
 	"net/http/httptest"
@@ -52,6 +53,20 @@ func (f *fleet) leases() []clientv3.LeaseStatus {
 	return resp.Leases
 }
 
+// leasesInKeys returns the leases that keys are attached to, and the stopwatches that they name.
+func (f *fleet) leasesInKeys() map[clientv3.LeaseID]bool {
+	keys, err := f.admin.Get(f.Context(), "/", clientv3.WithPrefix())
+	check(f, err, nil)
+	known := map[clientv3.LeaseID]bool{}
+	for _, kv := range keys.Kvs {
+		var value struct{ Stopwatch clientv3.LeaseID }
+		check(f, json.Unmarshal(kv.Value, &value), nil)
+		known[value.Stopwatch], known[clientv3.LeaseID(kv.Lease)] = true, true
+	}
+	delete(known, clientv3.NoLease)
+	return known
+}
+
 func TestTheLimitHoldsWhenAllLeasesAreRevokedAndLeavingLeavesNothing(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, ownEtcd(t, 1), 12)
@@ -71,12 +86,15 @@ func TestTheLimitHoldsWhenAllLeasesAreRevokedAndLeavingLeavesNothing(t *testing.
 	all[2].Set(scratch.Fault{})
 	f.within(ttl/2, "thirds", func() bool { return all[2].cancelled.Load() > 0 && allHave(4, all)() })
 
+	// A grant whose reply was lost may have left a lease too, of which no member knows.
+	known := f.leasesInKeys()
 	for _, r := range all {
 		check(t, r.Leave(f.patient()), nil)
 	}
 	keys, err := f.admin.Get(t.Context(), "/", clientv3.WithPrefix())
-	if check(t, err, nil); keys.Count != 1 || len(f.leases()) != 0 {
-		t.Fatalf("the keys %v and the leases %v are left", keys.Kvs, f.leases())
+	left := slices.DeleteFunc(f.leases(), func(l clientv3.LeaseStatus) bool { return !known[l.ID] })
+	if check(t, err, nil); keys.Count != 1 || len(known) != 6 || len(left) != 0 {
+		t.Fatalf("the keys %v are left, and the leases %v of %v", keys.Kvs, left, known)
 	}
 }
 
@@ -137,9 +155,9 @@ func TestAMemberSaysThatEtcdIsOutOfSpaceAndAnswersItsCallers(t *testing.T) {
 
 func TestARequestToACutOffMemberGets503(t *testing.T) {
 	f := parallelFleet(t, 4)
-	r := f.joinByProxy(etcdgate.WithTTL(2 * time.Second))
+	r := f.joinByProxy(etcdgate.WithTTL(ttl / 2))
 	r.Set(scratch.Fault{Cut: true})
-	f.within(2*time.Second, "no share", func() bool { return r.Levels().Reason == "cut_off" })
+	f.within(ttl/2, "no share", func() bool { return r.Levels().Reason == "cut_off" })
 	ctx, response := f.patient(), httptest.NewRecorder()
 	httpgate.Limit(r)(http.NotFoundHandler()).ServeHTTP(response, httptest.NewRequestWithContext(ctx, http.MethodGet, "/", nil))
 	if response.Code != http.StatusServiceUnavailable || ctx.Err() != nil {

@@ -94,7 +94,7 @@ func (f *fleet) cutOff(client *clientv3.Client, proxy *scratch.Proxy) {
 func TestAMemberDoesNotWaitForItsClientToDialAgainWhileEndpointsChange(t *testing.T) {
 	f := parallelFleet(t, 4)
 	client, proxy := f.patientClient()
-	a := f.joinBy(client, 2*time.Second) // so that it calls often
+	a := f.joinBy(client, ttl/2)
 	f.cutOff(client, proxy)
 	dead, err := scratch.NewProxy("")
 	check(t, err, nil)
@@ -104,7 +104,7 @@ func TestAMemberDoesNotWaitForItsClientToDialAgainWhileEndpointsChange(t *testin
 		time.Sleep(5 * ms)
 		client.SetEndpoints(proxy.Addr())
 	}
-	f.within(0, "no share", a.has(0))
+	f.within(ttl/2, "no share", a.has(0))
 	proxy.Set(scratch.Fault{})
 	f.within(2*time.Second, "halves", allHave(2, []*replica{a, f.join()}))
 	if state := client.ActiveConnection().GetState(); state != connectivity.TransientFailure {

@@ -2,11 +2,11 @@ package main
 
 import (
 	"context"
-	"strings"
-	"sync/atomic"
+	"slices"
 	"testing"
 	"time"
 
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/grpc"
 
@@ -16,41 +16,59 @@ import (
 // A member's stopwatch lasts a week, so a program that fails to join and is started again
 // and again must not leave one behind each time.
 
-func (f *fleet) wantNoLeases() {
+// wantNoStopwatches leaves out the other leases, which soon expire.
+func (f *fleet) wantNoStopwatches() {
 	f.Helper()
-	f.within(time.Second, "no leases", func() bool {
-		resp, err := f.admin.Leases(f.Context())
-		check(f, err, nil)
-		return len(resp.Leases) == 0
+	f.within(time.Second, "no stopwatches", func() bool {
+		return !slices.ContainsFunc(f.leases(), func(lease clientv3.LeaseStatus) bool {
+			resp, err := f.admin.TimeToLive(f.Context(), lease.ID)
+			check(f, err, nil)
+			return isStopwatch(resp.GrantedTTL)
+		})
 	})
 }
 
-// failJoinAt gives up a Join as it is about to make its nth call of the method with that name.
-func (f *fleet) failJoinAt(n int64, name string, config clientv3.Config) {
+func isStopwatch(seconds int64) bool { return seconds > 24*3600 }
+
+// failJoin gives up a Join once it has been granted a stopwatch, and is about to make a call
+// for which at is true. No reply is lost to a timeout on the way, since nobody could tidy up
+// after a grant whose reply was.
+func (f *fleet) failJoin(config clientv3.Config, at func(request any) bool) {
 	f.Helper()
 	joining, giveUp := context.WithCancel(f.patient())
 	defer giveUp()
-	var calls atomic.Int64
+	granted, grant := context.WithCancel(f.patient())
+	defer grant()
 	config.Endpoints = f.etcd.Endpoints()
 	config.DialOptions = []grpc.DialOption{grpc.WithChainUnaryInterceptor(func(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
-		if strings.HasSuffix(method, "/"+name) && calls.Add(1) == n {
+		if joining.Err() == nil && at(request) {
+			<-granted.Done()
 			giveUp()
 			<-ctx.Done()
 		}
-		return invoke(ctx, method, request, reply, conn, opts...)
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if r, ok := request.(*pb.LeaseGrantRequest); ok && isStopwatch(r.TTL) {
+			defer grant()
+		}
+		return invoke(context.WithoutCancel(ctx), method, request, reply, conn, opts...)
 	})}
 	_, err := etcdgate.Join(joining, f.dialWith(config), f.name, f.limit, etcdgate.WithTTL(ttl))
 	check(f, err, context.Canceled)
 }
 
-func TestAJoinThatEndsBetweenItsTwoGrantsLeavesNoLease(t *testing.T) {
+func TestAJoinThatGetsOneOfItsTwoLeasesLeavesNoStopwatch(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, ownEtcd(t, 1), 4)
-	f.failJoinAt(2, "LeaseGrant", clientv3.Config{})
-	f.wantNoLeases()
+	f.failJoin(clientv3.Config{}, func(request any) bool {
+		r, ok := request.(*pb.LeaseGrantRequest)
+		return ok && !isStopwatch(r.TTL)
+	})
+	f.wantNoStopwatches()
 }
 
-func TestAJoinThatMayNotWriteLeavesNoLease(t *testing.T) {
+func TestAJoinThatMayNotWriteLeavesNoStopwatch(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, ownEtcd(t, 1), 4)
 	const password = "for this test"
@@ -64,6 +82,9 @@ func TestAJoinThatMayNotWriteLeavesNoLease(t *testing.T) {
 	must(f.admin.AuthEnable(f.patient()))
 	f.admin = f.dialWith(clientv3.Config{Endpoints: f.etcd.Endpoints(), Username: "root", Password: password})
 
-	f.failJoinAt(2, "Txn", clientv3.Config{Username: "reader", Password: password})
-	f.wantNoLeases()
+	f.failJoin(clientv3.Config{Username: "reader", Password: password}, func(request any) bool {
+		_, writes := request.(*pb.TxnRequest)
+		return writes
+	})
+	f.wantNoStopwatches()
 }
