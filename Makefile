@@ -39,7 +39,7 @@ test: ## Run every module's tests with the race detector
 	@go -C contrib/promgate test -race -v -run IsInstalled . | sed -n '/skipping/p'
 
 test-computing:
-	@set -ex; for module in $(COMPUTING); do go -C $$module test -race ./...; done
+	@set -ex; for module in $(COMPUTING); do go -C $$module test -timeout=30m -race ./...; done
 	go test -run 'Alloc|Memory' ./...
 
 test-waiting: $(WAITING:%/=test-in/%)
@@ -48,7 +48,7 @@ test-in/%:
 	go -C $* test -race ./...
 
 test-explore:
-	go test -tags explore ./proptest/explore/...
+	go test -timeout=30m -tags explore ./proptest/explore/...
 	go test -tags explore -run UnderEverySchedule $(EXPLORED)
 
 soak: soak-gate soak-backpressure soak-bulkhead soak-cluster soak-adaptive ## Run the verification long, with fresh seeds

@@ -96,9 +96,14 @@ func (d *driver) step() {
 }
 
 // apply publishes the terms before it sets the gate's limits, so that a caller whom a
-// growing gate admits finds the tenure that it was admitted in.
+// growing gate admits finds the tenure that it was admitted in. Only a refusal is lifted
+// first, so that whoever sees the member in good health is not then refused for its error.
 func (d *driver) apply(s protocol.Status) {
 	m := d.member
+	if d.limits.Refusal != nil && refusalOf(s) == nil {
+		d.limits.Refusal = nil
+		_ = m.gate.SetLimits(d.limits)
+	}
 	old := m.terms.Load()
 	t := d.termsOf(s, old)
 	if t != *old {
