@@ -96,14 +96,14 @@ func (g *Gate) TryAcquireN(weight int64) (p *Permit, err error) {
 
 // Do is [Gate.DoN] with a weight of 1.
 func (g *Gate) Do(ctx context.Context, fn func(context.Context) error) error {
-	return g.do(ctx, Request{Weight: 1}, fn)
+	return g.do(ctx, 1, 0, fn)
 }
 
 // DoN runs fn while it holds weight units, and returns its error. It releases
 // them when fn returns, panics or exits its goroutine. If [Gate.AcquireN]
 // fails, DoN returns that error without running fn.
 func (g *Gate) DoN(ctx context.Context, weight int64, fn func(context.Context) error) error {
-	return g.do(ctx, Request{Weight: weight}, fn)
+	return g.do(ctx, weight, 0, fn)
 }
 
 // Enter makes a gate a [Limiter]. It is [Gate.AcquireN] at the request's

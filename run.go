@@ -17,8 +17,14 @@ func Run(ctx context.Context, l Limiter, r Request, fn func(context.Context) err
 	switch l := l.(type) {
 	case nil:
 		return errNoLimiter
-	case *Gate:
-		return l.do(ctx, r.weighed(), fn) // the same, in half the time that a grant takes
+	case *Gate: // the same, in half the time that a grant takes
+		if r.Weight == 0 {
+			r.Weight = 1
+		}
+		if l.plain(r.Weight) {
+			return l.do(ctx, r.Weight, r.Priority, fn)
+		}
+		return l.doInFull(ctx, r, fn)
 	}
 	grant, err := l.Enter(ctx, r)
 	if err != nil {

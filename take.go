@@ -58,24 +58,29 @@ func (g *Gate) allows(weight int64) bool { return uint64(weight-1) < uint64(g.ma
 // plain reports whether a call has nothing to do but take its units.
 func (g *Gate) plain(weight int64) bool { return uint64(weight-1) < uint64(g.plainWeights) }
 
-// do needs no permit, since nobody else could release it.
-func (g *Gate) do(ctx context.Context, r Request, fn func(context.Context) error) error {
-	if !g.plain(r.Weight) {
-		if g.regulator != nil {
-			return g.doRegulated(ctx, r, fn)
-		}
-		token, err := g.take(ctx, r)
-		if err != nil {
-			return err
-		}
-		defer (*gateOwner)(g).Finish(r, token, nil)
-		return fn(ctx)
+// doInFull is do for a call that is not plain.
+func (g *Gate) doInFull(ctx context.Context, r Request, fn func(context.Context) error) error {
+	if g.regulator != nil {
+		return g.doRegulated(ctx, r, fn)
 	}
-	weight := r.Weight
+	token, err := g.take(ctx, r)
+	if err != nil {
+		return err
+	}
+	defer (*gateOwner)(g).Finish(r, token, nil)
+	return fn(ctx)
+}
+
+// do needs no permit, since nobody else could release it. It takes no Request, which is
+// too large to stay in registers.
+func (g *Gate) do(ctx context.Context, weight int64, priority Priority, fn func(context.Context) error) error {
+	if !g.plain(weight) {
+		return g.doInFull(ctx, Request{Weight: weight, Priority: priority}, fn)
+	}
 	sched.Step("check context")
 	err := ctx.Err()
 	if err == nil && !g.engine.FastAcquire(weight) {
-		err = g.engine.Acquire(ctx, weight, int8(r.Priority))
+		err = g.engine.Acquire(ctx, weight, int8(priority))
 	}
 	if err != nil {
 		return err
