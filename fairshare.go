@@ -49,10 +49,11 @@ func (t *turnTaker) Acquire(ctx context.Context, c setting.Caller, q setting.Que
 	if q.FastAcquire(c.Weight) {
 		return 0, nil
 	}
+	c.Priority, c.Age = t.gate.standing(ctx, Priority(c.Priority))
 	if err := q.TryAcquireAt(c.Weight, c.Priority); err != ErrUnavailable {
 		return 0, err
 	}
-	turn := fair.Turn{Key: c.Key, Cost: float64(c.Weight)}
+	turn := fair.Turn{Key: c.Key, Cost: float64(c.Weight), Age: c.Age}
 	if t.shareOf != nil {
 		turn.Cost /= float64(max(t.shareOf(c.Key), 1))
 	}

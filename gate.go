@@ -17,7 +17,8 @@ import (
 // not fit is passed over. With one priority and equal weights that is strict
 // FIFO. So that a heavy waiter is served in the end, the gate now and then holds
 // lighter callers back while units gather for it, for a sixteenth of the time at
-// most. Only [Gate.Enter] takes a priority; the other methods ask at [PriorityNormal].
+// most. Only [Gate.Enter] takes a priority. The other methods ask at that of [Begin], if
+// their context has one, and otherwise at [PriorityNormal].
 //
 // A release happens before, in the memory model's sense, the admission that it
 // allows. A gate owns a goroutine only while callers wait, and needs no Close.
@@ -110,6 +111,7 @@ func (g *Gate) DoN(ctx context.Context, weight int64, fn func(context.Context) e
 // priority. Observers get the key, which the gate itself ignores without [WithFairShare].
 func (g *Gate) Enter(ctx context.Context, r Request) (Grant, error) {
 	r = r.weighed()
+	r.Priority = g.inherited(ctx, r.Priority)
 	if g.regulator != nil {
 		return g.enterRegulated(ctx, r, true)
 	}

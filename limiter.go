@@ -20,12 +20,12 @@ type Limiter interface {
 }
 
 // A Request says what a piece of work needs. The zero Request is one unit at
-// normal priority. Fields may be added, so name those that you set.
+// its context's priority. Fields may be added, so name those that you set.
 type Request struct {
 	Weight   int64    // units; 0 means 1, and less is [ErrInvalidWeight]
 	Key      string   // whose work it is; a limiter may ignore it
 	Route    string   // what kind of work it is, such as a URL pattern; a limiter may ignore it
-	Priority Priority // a limiter may ignore it
+	Priority Priority // 0 means that of [Begin], if any; a limiter may ignore it
 }
 
 func (r Request) weighed() Request {

@@ -25,7 +25,8 @@ type Observer struct {
 }
 
 // An AdmitEvent reports a permit handed out. Like the other events it may gain
-// fields, and has a Key and a Priority only for a call that gave them.
+// fields, and has a Key and a Priority only for a call that gave them, or that
+// has the priority of [Begin].
 type AdmitEvent struct {
 	Weight   int64
 	Wait     time.Duration // how long the call took; 0 if there was room at once

@@ -77,7 +77,8 @@ func WithMaxWait(d time.Duration) Option {
 // Bursts queue in order and are all served. Once the queue has stood for about
 // ten times as long as a permit is held, the newest waiter of the highest
 // priority goes first, and those not served within a few holds get
-// [ErrShed]. The gate returns to normal when the queue empties.
+// [ErrShed]. A call of a request that is under way, as [Begin] marks it, goes
+// before the newest. The gate returns to normal when the queue empties.
 //
 // Unless [WithQueueCapacity] is given, it bounds the queue at 64 times the capacity
 // that the gate starts with: at least 1,024 waiters, and at most 65,536. It tells the

@@ -120,7 +120,7 @@ func (g *Gate) doRegulated(ctx context.Context, r Request, fn func(context.Conte
 }
 
 func (g *Gate) acquireRegulated(ctx context.Context, weight int64, mayWait bool, p *Permit) (*Permit, error) {
-	grant, err := g.enterRegulated(ctx, Request{Weight: weight}, mayWait)
+	grant, err := g.enterRegulated(ctx, Request{Weight: weight, Priority: g.inherited(ctx, PriorityNormal)}, mayWait)
 	if err != nil {
 		return nil, err
 	}

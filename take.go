@@ -1,10 +1,12 @@
 package permitgate
 
 import (
+	"cmp"
 	"context"
 	"time"
 
 	"github.com/permitgate/permitgate/internal/clock"
+	"github.com/permitgate/permitgate/internal/ledger"
 	"github.com/permitgate/permitgate/internal/observe"
 	"github.com/permitgate/permitgate/internal/refusal"
 	"github.com/permitgate/permitgate/internal/sched"
@@ -34,12 +36,39 @@ func (g *Gate) wait(ctx context.Context, r Request, ended error) (took time.Dura
 		return 0, checkWeight(r.Weight)
 	case ended != nil:
 		return 0, ended
-	case g.plainWeights > 0:
-		return 0, g.engine.Acquire(ctx, r.Weight, int8(r.Priority))
+	}
+	priority, age := g.standing(ctx, r.Priority)
+	if g.plainWeights > 0 {
+		return 0, g.engine.Acquire(ctx, r.Weight, priority, age)
 	}
 	start := clock.Now()
-	err = g.engine.Acquire(ctx, r.Weight, int8(r.Priority))
+	err = g.engine.Acquire(ctx, r.Weight, priority, age)
 	return clock.Now() - start, err
+}
+
+// standing returns the priority and the age of a call that has found no room (rule 27).
+// It reads the clock only on a gate that sheds, as no other has a use for the age.
+func (g *Gate) standing(ctx context.Context, named Priority) (priority int8, age ledger.Age) {
+	origin := OriginOf(ctx)
+	if g.engine.Sheds() {
+		age = ledger.AgeOf(origin.Began)
+	}
+	return int8(cmp.Or(named, origin.Priority)), age
+}
+
+// inherited returns the priority that the watcher is to hear of: that of the user's request.
+// A watcher hears of calls that find room too, and its counts by priority would be wrong
+// without them. With no watcher, the looking is left to standing.
+func (g *Gate) inherited(ctx context.Context, named Priority) Priority {
+	if g.watcher == nil {
+		return named
+	}
+	return priorityUnder(ctx, named)
+}
+
+// priorityUnder is apart from inherited so that that can be inlined.
+func priorityUnder(ctx context.Context, named Priority) Priority {
+	return cmp.Or(named, OriginOf(ctx).Priority)
 }
 
 // report tells the watcher how a call ended, and returns the token of its permit.
@@ -60,6 +89,7 @@ func (g *Gate) plain(weight int64) bool { return uint64(weight-1) < uint64(g.pla
 
 // doInFull is do for a call that is not plain.
 func (g *Gate) doInFull(ctx context.Context, r Request, fn func(context.Context) error) error {
+	r.Priority = g.inherited(ctx, r.Priority)
 	if g.regulator != nil {
 		return g.doRegulated(ctx, r, fn)
 	}
@@ -80,7 +110,8 @@ func (g *Gate) do(ctx context.Context, weight int64, priority Priority, fn func(
 	sched.Step("check context")
 	err := ctx.Err()
 	if err == nil && !g.engine.FastAcquire(weight) {
-		err = g.engine.Acquire(ctx, weight, int8(priority))
+		rank, age := g.standing(ctx, priority)
+		err = g.engine.Acquire(ctx, weight, rank, age)
 	}
 	if err != nil {
 		return err
@@ -100,12 +131,14 @@ func (g *Gate) acquire(ctx context.Context, weight int64, p *Permit) (_ *Permit,
 	case g.plain(weight):
 		sched.Step("check context")
 		if err = ctx.Err(); err == nil && !g.engine.FastAcquire(weight) {
-			err = g.engine.Acquire(ctx, weight, 0)
+			priority, age := g.standing(ctx, PriorityNormal)
+			err = g.engine.Acquire(ctx, weight, priority, age)
 		}
 	case g.regulator != nil:
 		return g.acquireRegulated(ctx, weight, true, p)
 	default:
-		p.token, err = g.take(ctx, Request{Weight: weight})
+		p.request.Priority = g.inherited(ctx, PriorityNormal)
+		p.token, err = g.take(ctx, p.request)
 	}
 	if err != nil {
 		return nil, err

@@ -30,7 +30,7 @@ func (e *Engine) TryAcquire(weight int64) error { return e.TryAcquireAt(weight, 
 
 // TryAcquireAt is TryAcquire at any priority.
 func (e *Engine) TryAcquireAt(weight int64, priority int8) error {
-	m, r, err := e.enter(context.Background(), try, weight, priority)
+	m, r, err := e.enter(context.Background(), try, weight, priority, 0)
 	if r != nil {
 		r.Call.awaitReply()
 		_, err = m.collect(r, true)
@@ -39,13 +39,13 @@ func (e *Engine) TryAcquireAt(weight int64, priority int8) error {
 }
 
 // Acquire takes units after FastAcquire has failed, and waits for them if it
-// has to. The caller has checked that ctx is live.
-func (e *Engine) Acquire(ctx context.Context, weight int64, priority int8) error {
+// has to. The caller has checked that ctx is live. The age counts only on a gate that sheds.
+func (e *Engine) Acquire(ctx context.Context, weight int64, priority int8, age ledger.Age) error {
 	ep, priority := e.current(), e.rank(priority)
 	m, r := ep.mailbox, ep.joinRoutinely(ctx, weight, priority)
 	if r == nil {
 		var err error
-		if m, r, err = e.enter(ctx, acquire, weight, priority); r == nil {
+		if m, r, err = e.enter(ctx, acquire, weight, priority, age); r == nil {
 			return err
 		}
 	}
@@ -94,7 +94,7 @@ func (e *Engine) rank(priority int8) int8 {
 
 // enter admits or refuses a newcomer, or else returns the request that it has
 // sent to the actor.
-func (e *Engine) enter(ctx context.Context, k kind, weight int64, priority int8) (*mailbox, *request, error) {
+func (e *Engine) enter(ctx context.Context, k kind, weight int64, priority int8, age ledger.Age) (*mailbox, *request, error) {
 	for retry := false; ; retry = true {
 		ep := e.current()
 		word := ep.word.Load()
@@ -123,12 +123,12 @@ func (e *Engine) enter(ctx context.Context, k kind, weight int64, priority int8)
 			fallthrough
 		case !covered || !encoded:
 			m := e.mailboxOf(ep)
-			r := m.newWaiter(ctx, k, weight, priority)
+			r := m.newWaiter(ctx, k, weight, priority, age)
 			post(m, m.calls, message{request: r})
 			return m, r, nil
 
 		case !admitted:
-			if r := ep.join(ctx, weight, priority, word, next, at); r != nil {
+			if r := ep.join(ctx, weight, priority, age, word, next, at); r != nil {
 				return ep.mailbox, r, nil
 			}
 
@@ -140,11 +140,11 @@ func (e *Engine) enter(ctx context.Context, k kind, weight int64, priority int8)
 
 // join swaps the word for the next, which is at that position, and tells the
 // actor. It returns nil if it loses the swap.
-func (ep *epoch) join(ctx context.Context, weight int64, priority int8, word, next int64, at ledger.Position) *request {
+func (ep *epoch) join(ctx context.Context, weight int64, priority int8, age ledger.Age, word, next int64, at ledger.Position) *request {
 	// The request is made first, since the actor may have to wait for whatever
 	// comes between the swap and the join.
 	m := ep.mailbox
-	r := m.newWaiter(ctx, acquire, weight, priority)
+	r := m.newWaiter(ctx, acquire, weight, priority, age)
 	if !ep.word.CompareAndSwap(word, next) {
 		m.spares.Put(r)
 		return nil

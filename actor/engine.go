@@ -59,7 +59,7 @@ func (e *Engine) Drain(ctx context.Context) error {
 		return nil
 	}
 	m := e.mailbox()
-	r := m.newWaiter(ctx, drain, 0, 0)
+	r := m.newWaiter(ctx, drain, 0, 0, 0)
 	post(m, m.calls, message{request: r})
 	if _, err := m.collect(r, r.Call.awaitReplyOrContext()); err != nil {
 		return ctx.Err()

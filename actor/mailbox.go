@@ -84,9 +84,9 @@ func (m *mailbox) newRequest(k kind, units int64) *request {
 }
 
 // newWaiter makes the request of a call that may come to wait in a queue.
-func (m *mailbox) newWaiter(ctx context.Context, k kind, weight int64, priority int8) *request {
+func (m *mailbox) newWaiter(ctx context.Context, k kind, weight int64, priority int8, age ledger.Age) *request {
 	r := m.newRequest(k, weight)
-	r.Call.done, r.Priority = ctx.Done(), priority
+	r.Call.done, r.Priority, r.Age = ctx.Done(), priority, age
 	if m.maxWait > 0 {
 		r.Since = clock.Now()
 	}

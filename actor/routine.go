@@ -37,5 +37,5 @@ func (ep *epoch) joinRoutinely(ctx context.Context, weight int64, priority int8)
 		return nil
 	}
 	at.Joined++
-	return ep.join(ctx, weight, priority, word, word+(1<<countBits), at)
+	return ep.join(ctx, weight, priority, 0, word, word+(1<<countBits), at) // a gate that sheds has no routine, so no age counts
 }

@@ -11,6 +11,9 @@ import (
 // Usher returns the gate's usher, or nil.
 func (e *Engine) Usher() setting.Usher { return e.config.Usher }
 
+// Sheds reports whether the gate was made with shedding.
+func (e *Engine) Sheds() bool { return e.config.Shedding }
+
 // AcquireInTurn is Acquire for a gate on which keys take turns (rule 26). The turn
 // travels with the message, so that the waiters of other gates are no larger for it.
 func (e *Engine) AcquireInTurn(ctx context.Context, weight int64, priority int8, turn fair.Turn) error {
@@ -18,7 +21,7 @@ func (e *Engine) AcquireInTurn(ctx context.Context, weight int64, priority int8,
 		return err
 	}
 	m := e.mailbox()
-	r := m.newWaiter(ctx, acquire, weight, priority)
+	r := m.newWaiter(ctx, acquire, weight, priority, 0) // the age is in the turn
 	post(m, m.calls, message{r, func(l *Ledger) {
 		m.actor.turns.Expect(turn)
 		if !e.config.Shedding { // or the gate decides for itself

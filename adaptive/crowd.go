@@ -2,6 +2,7 @@ package adaptive
 
 import (
 	"cmp"
+	"math/bits"
 	"sync"
 
 	"github.com/permitgate/permitgate/internal/setting"
@@ -21,30 +22,39 @@ type crowd struct {
 type claim struct {
 	claimant string
 	priority int8
+	stage    uint8 // 0 for a new request, and one more each time that its age doubles
 }
 
-func claimOf(c setting.Caller) claim { return claim{claimant(c), c.Priority} }
+// claimOf gives the requests of each stage a short queue too, or new ones would fill it and
+// have those refused that are nearly done. A queue whose bound the user chose has no places
+// to spare for that.
+func (l *Limiter) claimOf(c setting.Caller) claim {
+	own := claim{claimant: claimant(c), priority: c.Priority}
+	if !l.config.QueueGiven {
+		own.stage = uint8(bits.Len16(uint16(c.Age)))
+	}
+	return own
+}
 
-func (w *crowd) size(c setting.Caller) int {
+func (w *crowd) size(own claim) int {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.counts[claimOf(c)]
+	return w.counts[own]
 }
 
-func (w *crowd) join(c setting.Caller) {
+func (w *crowd) join(own claim) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.counts == nil {
 		w.counts = map[claim]int{}
 	}
-	w.counts[claimOf(c)]++
+	w.counts[own]++
 	w.most = max(w.most, len(w.counts))
 }
 
-func (w *crowd) leave(c setting.Caller) {
+func (w *crowd) leave(own claim) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	own := claimOf(c)
 	if w.counts[own]--; w.counts[own] == 0 {
 		delete(w.counts, own)
 	}

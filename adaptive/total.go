@@ -56,13 +56,14 @@ func (t *total) take(ctx context.Context, c setting.Caller, waited time.Duration
 // as that of any gate with a known capacity would.
 func (t *total) Acquire(ctx context.Context, c setting.Caller, q setting.Queue) (time.Duration, error) {
 	l := t.limiter
+	c = inherit(ctx, c)
 	if err := q.TryAcquireAt(c.Weight, c.Priority); err != refusal.ErrUnavailable {
 		return 0, err
 	}
 	if !l.hasPlace(t.gate) {
 		return 0, permitgate.ErrQueueFull
 	}
-	return 0, l.waitInTurn(ctx, c, q, l.turn(c, l.routes.find(c.Route), true))
+	return 0, l.waitInTurn(ctx, c, q, l.turn(c, l.routes.find(c.Route), t.gate, true))
 }
 
 func (t *total) Screen(setting.Caller) error { return nil }

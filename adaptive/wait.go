@@ -1,12 +1,15 @@
 package adaptive
 
 import (
+	"cmp"
 	"context"
 	"time"
 
 	"github.com/permitgate/permitgate"
 	"github.com/permitgate/permitgate/adaptive/internal/control"
+	"github.com/permitgate/permitgate/internal/clock"
 	"github.com/permitgate/permitgate/internal/fair"
+	"github.com/permitgate/permitgate/internal/ledger"
 	"github.com/permitgate/permitgate/internal/refusal"
 	"github.com/permitgate/permitgate/internal/setting"
 )
@@ -18,6 +21,13 @@ const (
 	laneWaiters = 1 << 14
 	allWaiters  = 1 << 16
 )
+
+// briefRounds is how many times a queue that does not shed serves its capacity with the
+// oldest request first. After that it goes by arrival until it sheds. Otherwise each
+// request would spend all its time waiting for its first call, and run out of it during
+// a later one, where no waiter's expiry tells the controller to shed: requests of ten
+// calls with one deadline then get a tenth of the possible goodput.
+const briefRounds = 10
 
 // queueSettings are those of a gate with that usher.
 func (l *Limiter) queueSettings(usher setting.Usher) setting.Gate {
@@ -35,6 +45,7 @@ func (l *Limiter) queueSettings(usher setting.Usher) setting.Gate {
 // Acquire makes a lane a [setting.Usher].
 func (n *lane) Acquire(ctx context.Context, c setting.Caller, q setting.Queue) (wait time.Duration, err error) {
 	if !q.FastAcquire(c.Weight) {
+		c = inherit(ctx, c)
 		if err = q.TryAcquireAt(c.Weight, c.Priority); err == refusal.ErrUnavailable {
 			wait, err = n.wait(ctx, c, q)
 		}
@@ -43,6 +54,14 @@ func (n *lane) Acquire(ctx context.Context, c setting.Caller, q setting.Queue) (
 		return total.take(ctx, c, wait, q)
 	}
 	return wait, err
+}
+
+// inherit gives a caller that has found no room the age of the user's request, and its
+// priority unless the caller names one (rule 27).
+func inherit(ctx context.Context, c setting.Caller) setting.Caller {
+	origin := permitgate.OriginOf(ctx)
+	c.Priority, c.Age = cmp.Or(c.Priority, int8(origin.Priority)), ledger.AgeOf(origin.Began)
+	return c
 }
 
 // Returned passes the units on to the total.
@@ -72,7 +91,7 @@ func (n *lane) hasPlace(c setting.Caller) bool {
 		}
 		short = max(l.config.QueueCapacity/2, 1) // which leaves places for the other keys
 	}
-	return short == 0 || !l.config.sheds || n.crowd.size(c) < short
+	return short == 0 || !l.config.sheds || n.crowd.size(l.claimOf(c)) < short
 }
 
 // hasPlace applies the bound on the waiters at all gates together. A gate whose own queue
@@ -95,15 +114,16 @@ func (n *lane) wait(ctx context.Context, c setting.Caller, q setting.Queue) (wai
 		l.steward.record(&e)
 		return 0, permitgate.ErrQueueFull
 	}
-	turn, began := l.turn(c, route, n.shortQueue.Load() > 0), e.At
+	turn, began := l.turn(c, route, n.gate, n.shortQueue.Load() > 0), e.At
 	e.Kind, e.Left = control.Queued, timeLeft(ctx)
 	// A test must not judge the backend by a burst of streams at the head of the queue, nor
 	// by callers who have spent their time there. With a deadline, tooLate stops the latter.
 	turn.NewestFirst = control.State(n.state.Load()) == control.Testing && (e.Left == 0 || n.gate.Available() < 0)
 
 	if turn.Sheds {
-		n.crowd.join(c)
-		defer n.crowd.leave(c)
+		own := l.claimOf(c)
+		n.crowd.join(own)
+		defer n.crowd.leave(own)
 	}
 	l.steward.beginWait(&e)
 	err = l.waitInTurn(ctx, c, q, turn)
@@ -138,6 +158,9 @@ func (n *lane) wait(ctx context.Context, c setting.Caller, q setting.Queue) (wai
 func (l *Limiter) waitInTurn(ctx context.Context, c setting.Caller, q setting.Queue, turn fair.Turn) error {
 	_, hasDeadline := ctx.Deadline()
 	for {
+		if turn.Began = clock.Now(); c.Age > 0 {
+			turn.Began = clock.At(permitgate.OriginOf(ctx).Began)
+		}
 		err := q.AcquireInTurn(ctx, c.Weight, c.Priority, turn)
 		if err != permitgate.ErrWaitTimeout || !hasDeadline || l.MaxWait() > 0 {
 			return err
@@ -147,12 +170,12 @@ func (l *Limiter) waitInTurn(ctx context.Context, c setting.Caller, q setting.Qu
 
 // turn charges a caller for the time that its units will be held, so that a cheap call is
 // not as dear as a costly one.
-func (l *Limiter) turn(c setting.Caller, r *route, overloaded bool) fair.Turn {
+func (l *Limiter) turn(c setting.Caller, r *route, gate *permitgate.Gate, overloaded bool) fair.Turn {
 	cost := float64(c.Weight) * float64(max(r.typical.Load(), time.Microsecond))
 	if l.config.shareOf != nil {
 		cost /= float64(max(l.config.shareOf(c.Key), 1))
 	}
-	return fair.Turn{Key: claimant(c), Cost: cost, Sheds: overloaded && l.config.sheds}
+	return fair.Turn{Key: claimant(c), Cost: cost, Sheds: overloaded && l.config.sheds, Age: c.Age, Brief: briefRounds * float64(gate.Capacity())}
 }
 
 // tooLate reports whether the wait has cost a caller the time that its work needs.

@@ -51,12 +51,12 @@ func (b *Bulkhead) Do(ctx context.Context, key string, fn func(context.Context) 
 // It releases them when fn returns, panics or exits its goroutine. If
 // [Bulkhead.AcquireN] fails, DoN returns that error without running fn.
 func (b *Bulkhead) DoN(ctx context.Context, key string, weight int64, fn func(context.Context) error) error {
-	r := request{weight: weight, mayWait: true}
-	part, token, err := b.admit(ctx, key, r)
+	priority := b.watchedPriority(ctx, permitgate.PriorityNormal)
+	part, token, err := b.admit(ctx, key, request{weight: weight, priority: int8(priority), mayWait: true})
 	if err != nil {
 		return err
 	}
-	defer part.Finish(permitgate.Request{Weight: weight, Key: key}, token, nil)
+	defer part.Finish(permitgate.Request{Weight: weight, Key: key, Priority: priority}, token, nil)
 	return fn(ctx)
 }
 
@@ -73,11 +73,12 @@ func (b *Bulkhead) try(key string, weight int64, p *Permit) (*Permit, error) {
 }
 
 func (b *Bulkhead) fill(ctx context.Context, key string, r request, p *Permit) (*Permit, error) {
+	r.priority = int8(b.watchedPriority(ctx, permitgate.PriorityNormal))
 	part, token, err := b.admit(ctx, key, r)
 	if err != nil {
 		return nil, err
 	}
-	grant := permitgate.Grant{Owner: part, Request: permitgate.Request{Weight: r.weight, Key: key}, Token: token}
+	grant := permitgate.Grant{Owner: part, Request: permitgate.Request{Weight: r.weight, Key: key, Priority: permitgate.Priority(r.priority)}, Token: token}
 	grant.MoveTo(p)
 	return p, nil
 }

@@ -1,7 +1,9 @@
 package bulkhead
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/permitgate/permitgate"
@@ -17,6 +19,32 @@ type request struct {
 	weight   int64
 	priority int8
 	mayWait  bool
+	age      ledger.Age
+}
+
+// inherit gives a request the priority of the user's request, unless it names one, and
+// its age if the bulkhead sheds (rule 27).
+func (b *Bulkhead) inherit(ctx context.Context, r request) request {
+	origin := permitgate.OriginOf(ctx)
+	r.priority = cmp.Or(r.priority, int8(origin.Priority))
+	if b.config.Shedding {
+		r.age = ledger.AgeOf(origin.Began)
+	}
+	return r
+}
+
+// watchedPriority is the priority that a call starts out with. A watcher hears of calls
+// that find room too. With none, such a call does not look at its context.
+func (b *Bulkhead) watchedPriority(ctx context.Context, named permitgate.Priority) permitgate.Priority {
+	if b.watcher == nil {
+		return named
+	}
+	return priorityUnder(ctx, named)
+}
+
+// priorityUnder is apart from watchedPriority so that that can be inlined.
+func priorityUnder(ctx context.Context, named permitgate.Priority) permitgate.Priority {
+	return cmp.Or(named, permitgate.OriginOf(ctx).Priority)
 }
 
 func (r request) observed(key string) observe.Call {
@@ -28,9 +56,16 @@ func (r request) observed(key string) observe.Call {
 func (b *Bulkhead) admit(ctx context.Context, key string, r request) (p *partition, token int64, err error) {
 	var wait time.Duration
 	p, admitted, err := b.tryAlone(ctx, key, r, false)
+	if err != nil && r.priority == 0 && errors.Is(err, permitgate.ErrQueueFull) {
+		// The context is the user's code, so tryAlone could not ask it under the lock. A
+		// higher priority may yet take the place of a waiter.
+		if r = b.inherit(ctx, r); r.priority > 0 {
+			p, admitted, err = b.tryAlone(ctx, key, r, false)
+		}
+	}
 	if err == nil && !admitted {
 		began := b.now()
-		err = b.actor().acquire(ctx, p, r)
+		err = b.actor().acquire(ctx, p, b.inherit(ctx, r))
 		wait = b.now() - began
 	}
 	switch {

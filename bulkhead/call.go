@@ -29,7 +29,7 @@ func (a *actor) newCall(r request) *call {
 	if !ok {
 		c = &call{decided: make(chan struct{}, 1)}
 	}
-	*c = call{Waiter: ledger.Waiter[*call]{Call: c, Weight: r.weight, Priority: r.priority}, asked: r, decided: c.decided}
+	*c = call{Waiter: ledger.Waiter[*call]{Call: c, Weight: r.weight, Priority: r.priority, Age: r.age}, asked: r, decided: c.decided}
 	c.maxWait.call = c
 	return c
 }

@@ -13,6 +13,7 @@ import (
 // Enter makes a bulkhead a [permitgate.Limiter]. It is [Bulkhead.AcquireN] at
 // the request's priority, which counts in the partition and in the total.
 func (b *Bulkhead) Enter(ctx context.Context, r permitgate.Request) (permitgate.Grant, error) {
+	r.Priority = b.watchedPriority(ctx, r.Priority)
 	part, token, err := b.admit(ctx, r.Key, requestOf(r))
 	if err != nil {
 		return permitgate.Grant{}, err

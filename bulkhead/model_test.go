@@ -43,6 +43,7 @@ var (
 		r := model.Request{Key: anyKey.Draw(t, "key"), Weight: rapid.SampledFrom([]int64{1, 1, 1, 2, 2, 3}).Draw(t, "weight")}
 		if r.Try = rapid.IntRange(0, 7).Draw(t, "try") == 7; !r.Try {
 			r.Priority = rapid.SampledFrom([]int8{0, 0, 0, 1, -1}).Draw(t, "priority")
+			r.Age = rapid.SampledFrom([]time.Duration{0, 0, time.Millisecond, time.Second}).Draw(t, "age")
 		}
 		return r
 	})

@@ -13,7 +13,11 @@ func (s *shares) update(d *desk) {
 }
 
 func (s *shares) Foremost(units int64, newest bool) *waiter {
-	if c := s.queue.First(units, newest); c != nil {
+	order := fair.Oldest
+	if newest {
+		order = fair.Newest
+	}
+	if c := s.queue.First(units, order); c != nil {
 		return &c.Waiter
 	}
 	return nil
@@ -21,13 +25,13 @@ func (s *shares) Foremost(units int64, newest bool) *waiter {
 
 func (s *shares) Joined(w *waiter) {
 	c := w.Call
-	s.queue.Add(&c.desk.claim, &c.place, c, c.Weight, c.Priority)
+	s.queue.Add(&c.desk.claim, &c.place, c, fair.Call{Weight: c.Weight, Priority: c.Priority, Age: c.Age})
 }
 
 func (s *shares) Left(w *waiter) { s.queue.Remove(&w.Call.place) }
 
 // Admitted counts the units at once, since they decide who is granted next.
-func (s *shares) Admitted(w *waiter) {
+func (s *shares) Admitted(w *waiter, _ bool) {
 	d := w.Call.desk
 	d.admitted += w.Weight
 	s.update(d)

@@ -5,6 +5,8 @@ import (
 	"io"
 	"net/http"
 	"reflect"
+
+	"github.com/permitgate/permitgate"
 )
 
 // An exchange is a client's admitted request. It must not refer to the response
@@ -13,6 +15,7 @@ type exchange struct {
 	hold
 	transport *transport
 	request   *http.Request
+	priority  permitgate.Priority // that the options name
 
 	status  int           // 0 until there is a response
 	body    io.ReadCloser // nil unless a heldBody stands in for it

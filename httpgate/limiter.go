@@ -1,6 +1,7 @@
 package httpgate
 
 import (
+	"context"
 	"math"
 	"net/http"
 	"reflect"
@@ -37,14 +38,13 @@ func isNil(l permitgate.Limiter) bool {
 }
 
 // admit enters the limiter, and fills in h. The caller provides h so that it can
-// share an allocation. The route is the default one, and a request is inbound if a server
-// received it.
-func (l *limiter) admit(h *hold, r *http.Request, route string, inbound bool) error {
-	request := l.describe(r, route)
+// share an allocation. The context is the request's, or stands in for it. A request is
+// inbound if a server received it.
+func (l *limiter) admit(ctx context.Context, h *hold, r *http.Request, request permitgate.Request, inbound bool) error {
 	if request.Weight < 1 { // Here 0 is a weight function's mistake, and does not mean 1.
 		return refusal.InvalidWeight(request.Weight)
 	}
-	h.wait = wait{Context: r.Context(), limiter: l, request: r, inbound: inbound}
+	h.wait = wait{Context: ctx, limiter: l, request: r, inbound: inbound}
 	grant, err := l.Enter(&h.wait, request)
 	if cutShort := h.wait.stop(); cutShort != nil {
 		if err == nil {
@@ -56,11 +56,12 @@ func (l *limiter) admit(h *hold, r *http.Request, route string, inbound bool) er
 		h.wait.detach()
 		return err
 	}
-	h.begin(r.Context(), grant)
+	h.begin(ctx, grant)
 	return nil
 }
 
-// describe runs the user's functions before anything is held, so they may panic.
+// describe runs the user's functions before anything is held, so they may panic. The route
+// is the default one.
 func (c *config) describe(r *http.Request, route string) permitgate.Request {
 	request := permitgate.Request{Weight: 1, Route: route}
 	if c.routeOf != nil {

@@ -12,6 +12,9 @@ import (
 // work as usual. Put an [http.TimeoutHandler] outside: it returns while its handler
 // still runs.
 //
+// The handler's context marks the start of a user's request, as [permitgate.Begin] does,
+// unless the request is marked already.
+//
 // A request that gets no permit is answered with the code that [Status] gives,
 // and with Retry-After if that is 429 or 503. Nothing of the request or of the
 // error goes into the response. A refused HTTP/1 request keeps its connection
@@ -44,18 +47,22 @@ type handler struct {
 // A visit is all that the middleware keeps for one request, in one allocation.
 type visit struct {
 	hold
+	mark   marked
 	answer answer      // unused unless the writer is wrapped
 	body   handlerBody // unused unless the body is wrapped
 }
 
 func (m *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if m.exempts(r) {
-		m.next.ServeHTTP(w, r)
+		m.serveExempt(w, r)
 		return
 	}
 	v := new(visit)
 	defer v.finishReadAhead(w) // last, as it can block and so must hold no permit
-	err := m.admit(&v.hold, r, m.pattern(r), true)
+	described := m.describe(r, m.pattern(r))
+	v.mark.begin(r.Context(), m.claim(r))
+	described.Priority = v.mark.rank(described.Priority)
+	err := m.admit(&v.mark, &v.hold, r, described, true)
 	ahead, request := v.wait.readAhead(), r
 	if ahead != nil {
 		request = ahead.request
@@ -88,6 +95,20 @@ func (m *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		m.serveWatched(w, copied, v)
 		return
 	}
+	m.next.ServeHTTP(w, copied)
+}
+
+// serveExempt marks a request only to pass on what its client has said of it.
+func (m *handler) serveExempt(w http.ResponseWriter, r *http.Request) {
+	claim := m.claim(r)
+	if claim.Began.IsZero() {
+		m.next.ServeHTTP(w, r)
+		return
+	}
+	mark := new(marked)
+	mark.begin(r.Context(), claim)
+	copied := r.WithContext(mark)
+	defer settle(copied, r)
 	m.next.ServeHTTP(w, copied)
 }
 

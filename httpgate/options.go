@@ -39,6 +39,8 @@ type config struct {
 	exempt     func(*http.Request) bool
 	outcome    func(r *http.Request, status int, result error) error
 
+	propagates bool
+
 	maxWait        time.Duration // 0 for none
 	maxWaitGiven   bool
 	maxQueuedBytes int64
@@ -81,13 +83,25 @@ func WithRoute(routeOf func(*http.Request) string) TransportOption {
 	})
 }
 
-// WithPriority sets a request's place in the limiter's queue. The default is
-// [permitgate.PriorityNormal].
+// WithPriority sets a request's place in the limiter's queue. On a server, the calls
+// that its handler makes have that priority too, as under [permitgate.Begin]. For
+// [permitgate.PriorityNormal], which is the default, the request keeps any priority that
+// its context or [WithPropagation] gives it.
 func WithPriority(priorityOf func(*http.Request) permitgate.Priority) TransportOption {
 	return sharedOption(func(c *config) {
 		require(priorityOf != nil, "WithPriority needs a function, got nil")
 		c.priorityOf = priorityOf
 	})
+}
+
+// WithPropagation carries the priority and the age of a user's request from one service to
+// the next, in the header Permitgate-Origin. See [permitgate.Begin].
+//
+// A transport sends them with each request, an exempt one included, so give it only to a
+// client of your own services. A server believes them, so give it only to one whose clients
+// you trust. It ignores a value that is malformed or out of range.
+func WithPropagation() TransportOption {
+	return sharedOption(func(c *config) { c.propagates = true })
 }
 
 // WithExempt lets the requests that it picks, such as health checks, through

@@ -48,14 +48,18 @@ func Status(err error) int {
 // is limited, or in a handler that passes on the refusal of a service that it called.
 // It logs nothing.
 func Refuse(w http.ResponseWriter, r *http.Request, err error) {
-	status := http.StatusBadGateway
-	if isRefusal(r, err) {
-		status = Status(err)
-	}
+	status := passedOnStatus(r, err)
 	if isWorthRetrying(status) && w.Header().Get("Retry-After") == "" {
 		w.Header().Set("Retry-After", spreadRetryAfter())
 	}
 	writeRefusal(w, r, status)
+}
+
+func passedOnStatus(r *http.Request, err error) int {
+	if isRefusal(r, err) {
+		return Status(err)
+	}
+	return http.StatusBadGateway
 }
 
 // isRefusal reports whether a limiter could have returned err.

@@ -43,7 +43,7 @@ func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	case err != nil:
 		return nil, err
 	case x == nil:
-		return t.next.RoundTrip(r)
+		return t.next.RoundTrip(t.withOrigin(r, permitgate.PriorityNormal))
 	}
 	defer func() {
 		if x.body == nil { // nothing is left to hold the permit
@@ -51,7 +51,7 @@ func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
 		}
 	}()
 
-	response, err := t.next.RoundTrip(x.outgoing())
+	response, err := t.next.RoundTrip(t.withOrigin(x.outgoing(), x.priority))
 	if err != nil || response == nil {
 		x.report(err)
 		return response, err
@@ -76,8 +76,10 @@ func (t *transport) prepare(r *http.Request) (*exchange, error) {
 		unsent = nil
 		return nil, nil
 	}
+	described := t.describe(r, host(r))
+	x.priority = described.Priority
 	// Only a proxy that passes on its server's request sets RequestURI. An http.Client refuses to.
-	if err := t.admit(&x.hold, r, host(r), r.RequestURI != ""); err != nil {
+	if err := t.admit(r.Context(), &x.hold, r, described, r.RequestURI != ""); err != nil {
 		return nil, withCause(r.Context(), err)
 	}
 	unsent = nil

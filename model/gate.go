@@ -23,6 +23,7 @@ type Config struct {
 	Gathering     bool // rule 21; it counts only if MaxBypass is Unbounded
 	RunsAlone     bool // rule 23
 	Loan          Loan // rule 24
+	FairShare     bool // rule 26
 }
 
 // Defaults returns the configuration of a gate that was given no option.
@@ -37,6 +38,10 @@ type Gate struct {
 	waiters []claim  // in arrival order
 	permits []permit // not yet released, by ID
 	drains  []ID     // by ID
+
+	// These are empty while nobody waits, and without fair shares.
+	turns       []turn // the one that has had its tag longest comes first
+	servedTurns []turn
 }
 
 // A state is the part of a gate that == can compare.
@@ -51,6 +56,7 @@ type state struct {
 	gathers           bool
 	runsAlone         bool
 	loan              Loan
+	fairShare         bool
 
 	held     int64 // units that callers have
 	withheld int64 // units that the gate keeps back
@@ -76,6 +82,9 @@ type claim struct {
 	priority int8
 	since    time.Duration // the gate's clock when it came
 	round    int64         // and the gate's rounds
+	key      string
+	cost     float64
+	age      time.Duration // of its request, when it came
 }
 
 type permit struct {
@@ -99,6 +108,7 @@ func New(c Config) (Gate, Result) {
 		gathers:           c.Gathering && c.MaxBypass == Unbounded,
 		runsAlone:         c.RunsAlone,
 		loan:              c.Loan,
+		fairShare:         c.FairShare,
 		withheld:          c.Capacity - min(c.InitialTokens, c.Capacity),
 	}}, OK
 }
@@ -131,7 +141,8 @@ func (g Gate) Backlog() (units, heaviest int64) {
 
 // Equal reports whether two gates are in the same state, hidden parts included.
 func (g Gate) Equal(h Gate) bool {
-	return g.state == h.state && slices.Equal(g.waiters, h.waiters) && slices.Equal(g.permits, h.permits) && slices.Equal(g.drains, h.drains)
+	return g.state == h.state && slices.Equal(g.waiters, h.waiters) && slices.Equal(g.permits, h.permits) && slices.Equal(g.drains, h.drains) &&
+		slices.Equal(g.turns, h.turns) && slices.Equal(g.servedTurns, h.servedTurns)
 }
 
 // AcquireAt admits, refuses or queues a caller of that priority (rules 4 and 17).
@@ -142,7 +153,25 @@ func (g Gate) Equal(h Gate) bool {
 // error, whatever woke it (rule 7). If that was a grant, follow it with
 // [Gate.ReleasePermit].
 func (g Gate) AcquireAt(priority int8, id ID, weight int64, contextDone bool) (Gate, Outcome) {
-	c := claim{id: id, weight: weight, priority: priority, since: g.now, round: g.rounds}
+	return g.Enter(id, Request{Weight: weight, Priority: priority}, contextDone)
+}
+
+// A Request is all that a caller can bring. Fields may be added, so name those that you set.
+type Request struct {
+	Weight   int64 // 0 is invalid here
+	Priority int8  // its own, or else that of the user's request
+	Key      string
+	Share    int64         // of that key; below 1 is 1
+	Age      time.Duration // of the user's request
+}
+
+// Enter is [Gate.AcquireAt] for a caller that has a key or an age too (rules 26 and 27).
+func (g Gate) Enter(id ID, r Request, contextDone bool) (Gate, Outcome) {
+	weight, priority := r.Weight, r.Priority
+	c := claim{
+		id: id, weight: weight, priority: priority, since: g.now, round: g.rounds,
+		key: r.Key, cost: float64(weight) / float64(max(1, r.Share)), age: min(max(0, r.Age), time.Minute).Truncate(time.Millisecond),
+	}
 	switch {
 	case weight < 1:
 		return g, Outcome{Result: InvalidWeight}
@@ -161,6 +190,8 @@ func (g Gate) AcquireAt(priority int8, id ID, weight int64, contextDone bool) (G
 	case g.fits(c) && (g.outranksFirst(c) || g.mayPass()):
 		g, woken := g.admit(c, nil)
 		return g.serve(woken)
+	case g.crowdsOthersOut(c):
+		return g, Outcome{Result: QueueFull}
 	}
 
 	var out Outcome

@@ -2,16 +2,27 @@ package model
 
 import "slices"
 
-// foremost returns the chosen waiter that leads the order: highest priority,
-// then oldest, or newest while the gate sheds.
+// foremost returns the chosen waiter that leads the order: highest priority, then the
+// key whose turn it is, then oldest. While the gate sheds, the last is the greatest age
+// and then the newest.
 func (g Gate) foremost(chosen func(claim) bool) (best claim, found bool) {
-	newestFirst := g.sheds()
 	for _, w := range g.waiters {
-		if chosen(w) && (!found || w.priority > best.priority || w.priority == best.priority && newestFirst) {
+		if chosen(w) && (!found || g.overtakes(w, best)) {
 			best, found = w, true
 		}
 	}
 	return best, found
+}
+
+// overtakes reports whether a waiter goes before one that came earlier.
+func (g Gate) overtakes(later, earlier claim) bool {
+	if later.priority != earlier.priority {
+		return later.priority > earlier.priority
+	}
+	if g.fairShare && later.key != earlier.key {
+		return g.turnsAhead(later) < g.turnsAhead(earlier)
+	}
+	return g.sheds() && later.age >= earlier.age
 }
 
 // hindmost returns the newest waiter of the lowest priority (rule 17).
@@ -57,7 +68,7 @@ func (g Gate) mayPass() bool { return g.passed < g.maxBypass && !g.strict && !g.
 // outranksFirst reports whether c would pass nobody.
 func (g Gate) outranksFirst(c claim) bool { return !g.hasFirst() || c.priority > g.first.priority }
 
-// enqueue adds a waiter, which may take the place of the first.
+// enqueue adds a waiter, which may have the first place filled anew.
 func (g Gate) enqueue(c claim) Gate {
 	if len(g.waiters) == 0 && g.loan.Interval > 0 {
 		g.lent = max(0, g.held-g.capacity)
@@ -65,10 +76,11 @@ func (g Gate) enqueue(c claim) Gate {
 	// Without this, newer waiters would never let a heavy one gather its units.
 	guarded := g.maxBypass != Unbounded || g.strict || g.gathering.holdsBack()
 	keepsItsPlace := g.starves(g.first) || guarded && (g.available() > 0 || g.passed > 0)
-	if g.couldHold(c) && (g.outranksFirst(c) || g.sheds() && c.priority == g.first.priority && !keepsItsPlace) {
-		g.first, g.passed = c, 0
-	}
 	g.waiters = append(slices.Clip(g.waiters), c)
+	g = g.giveTag(c)
+	if g.couldHold(c) && (g.outranksFirst(c) || g.sheds() && c.priority == g.first.priority && !keepsItsPlace) {
+		return g.chooseFirst()
+	}
 	return g
 }
 
@@ -76,6 +88,7 @@ func (g Gate) enqueue(c claim) Gate {
 func (g Gate) dequeue(c claim, granted bool) Gate {
 	if i := slices.IndexFunc(g.waiters, only(c.id)); i >= 0 {
 		g.waiters = without(g.waiters, i)
+		g = g.settleTag(c, granted)
 	}
 	if c == g.gathering.target && granted {
 		g.gathering = g.gathering.succeeded(g.capacity)

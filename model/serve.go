@@ -21,6 +21,7 @@ func (g Gate) couldHold(c claim) bool { return c.weight <= g.capacity || g.runsA
 // 6), and then ends the drains of an idle gate (rule 13).
 func (g Gate) serve(woken []Wake) (Gate, Outcome) {
 	for {
+		g = g.followTurns()
 		next, found := g.next()
 		if !found {
 			break

@@ -30,6 +30,9 @@ func (k *kit) defaults(capacity int64) call.Config {
 // allows reports whether a gate of that configuration can take calls of that kind.
 func (k *kit) allows(c call.Config, v call.Verb) bool {
 	backpressureLacksIt := v == call.Resize || v == call.Limits || v == call.ReleaseUnits
+	if v == call.Screen && c.FairShare {
+		return false // there it may let through a caller that is then refused
+	}
 	return k.has(v) && (!backpressureLacksIt || c.Loan.Interval == 0)
 }
 
@@ -89,6 +92,10 @@ func (k *kit) config(roll dice, capacity int64) call.Config {
 			Amount:   pick(roll, 1, 2, capacity, math.MaxInt64),
 			Most:     min(pick(roll, 2, 0, 1, capacity), math.MaxInt64-capacity),
 		}
+	}
+	if c.Loan.Interval == 0 {
+		c.Shedding = c.Shedding || k.aged && roll.oneIn(2)
+		c.FairShare = k.keyed && roll.oneIn(2)
 	}
 	return c
 }

@@ -151,6 +151,9 @@ type kit struct {
 	own    bool      // it is this library's gate, with the calls and rules that a Subject cannot describe
 	sample call.Gate // only to see which of its functions are set
 
+	// These have scripts try rules 27 and 26: requests under way, and keys that take turns.
+	aged, keyed bool
+
 	// apart comes between a script's acquires, so that no two waits run out at one
 	// instant. A gate with a timer for each waiter would end them in any order.
 	apart time.Duration

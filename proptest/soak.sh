@@ -22,7 +22,7 @@ method() {
 }
 
 echo "To repeat this run: SOAK_SEED=$seed make soak"
-method '1/5 Sequential equivalence' 'EqualsTheModelCallByCall$' ./proptest -rapid.seed="$seed"
+method '1/5 Sequential equivalence' 'EqualsTheModel(CallByCall|WithKeysAndAges)$' ./proptest -rapid.seed="$seed"
 method '2/5 Laws of the model' '^TestTheModelObeysEveryLaw$' ./proptest -rapid.seed="$seed"
 method '3/5 Linearizability' '^TestTheGateIsLinearizable$' ./proptest -rapid.seed="$seed"
 method '4/5 Systematic interleavings' '^TestTheGateIsLinearizable|^TestEveryBranch' -tags explore ./proptest/explore \

@@ -99,9 +99,16 @@ func evenly(t *rapid.T, n int) (drawn int) {
 var coin = rapid.Bool()
 
 func (w *writer) do(op call.Op) {
-	op.Hurry = w.hurry
+	// A gate with fair shares counts a key's waiter until its call returns.
+	op.Hurry = w.hurry && !w.script.config.FairShare
 	if op.Ranked() {
 		op.Priority = pick(w.roll, w.priorities...)
+	}
+	if op.Verb == call.Acquire && w.aged {
+		op.Age = pick[int64](w.roll, 0, 0, 1, 2, 500, 60_000, 70_000)
+	}
+	if op.Verb == call.Acquire && w.script.config.FairShare {
+		op.Key = int64(w.roll(4))
 	}
 	w.add(op)
 }
@@ -185,7 +192,7 @@ func (w *writer) resizeQueue() {
 		w.do(call.Op{Verb: call.ResizeQueue, N: int64(waiters)})
 	}
 	if w.gate.IsFull() && w.has(call.Acquire) {
-		if w.has(call.Screen) {
+		if w.allows(w.script.config, call.Screen) {
 			w.do(call.Op{Verb: call.Screen, N: w.weight()})
 		}
 		w.acquire()

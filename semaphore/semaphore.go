@@ -65,7 +65,7 @@ func (s *Weighted) Acquire(ctx context.Context, n int64) error {
 		return err
 	}
 	if !s.engine.FastAcquire(n) {
-		if err := s.engine.Acquire(ctx, n, 0); err != nil {
+		if err := s.engine.Acquire(ctx, n, 0, 0); err != nil {
 			return err
 		}
 	}

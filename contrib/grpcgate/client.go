@@ -36,14 +36,14 @@ func LimitStreamClient(l permitgate.Limiter, opts ...Option) grpc.StreamClientIn
 func (i *interceptor) invoke(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoker grpc.UnaryInvoker, opts ...grpc.CallOption) error {
 	call := Call{FullMethod: method, Request: request}
 	if i.exempts(ctx, call) {
-		return invoker(ctx, method, request, reply, conn, opts...)
+		return invoker(i.withOrigin(ctx, permitgate.PriorityNormal), method, request, reply, conn, opts...)
 	}
-	h, err := i.admit(ctx, call)
+	h, err := i.admit(ctx, call, false)
 	if err != nil {
 		return statusError{i.refusal(ctx, call, err), err}
 	}
 	defer h.end()
-	err = invoker(h.Context, method, request, reply, conn, opts...)
+	err = invoker(i.withOrigin(h.Context, h.mark.origin.Priority), method, request, reply, conn, opts...)
 	i.report(h, call, err, clientResult)
 	return markRefusal(err)
 }
@@ -51,9 +51,9 @@ func (i *interceptor) invoke(ctx context.Context, method string, request, reply 
 func (i *interceptor) open(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, streamer grpc.Streamer, opts ...grpc.CallOption) (grpc.ClientStream, error) {
 	call := Call{FullMethod: method, Stream: true}
 	if i.exempts(ctx, call) {
-		return streamer(ctx, desc, conn, method, opts...)
+		return streamer(i.withOrigin(ctx, permitgate.PriorityNormal), desc, conn, method, opts...)
 	}
-	h, err := i.admit(ctx, call)
+	h, err := i.admit(ctx, call, false)
 	if err != nil {
 		return nil, statusError{i.refusal(ctx, call, err), err}
 	}
@@ -66,7 +66,7 @@ func (i *interceptor) open(ctx context.Context, desc *grpc.StreamDesc, conn *grp
 
 	// OnFinish sees the ends that no call on the stream reports: an ended context, a
 	// closed connection. Asking the stream for its own context would turn retries off.
-	stream, err := streamer(h.Context, desc, conn, method, append(slices.Clip(opts), grpc.OnFinish(s.report))...)
+	stream, err := streamer(i.withOrigin(h.Context, h.mark.origin.Priority), desc, conn, method, append(slices.Clip(opts), grpc.OnFinish(s.report))...)
 	if err != nil {
 		s.report(err)
 		return nil, markRefusal(err)

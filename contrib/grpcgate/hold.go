@@ -25,6 +25,7 @@ func Release(ctx context.Context) {
 // It is a copy of httpgate's, as this module imports nothing internal: change both.
 type hold struct {
 	context.Context
+	mark     marked // on a client, only the priority that the options name
 	wait     wait
 	grant    permitgate.Grant
 	finished sync.Once

@@ -23,6 +23,7 @@ type interceptor struct {
 	outcome    func(ctx context.Context, call Call, err, result error) error
 	refuse     func(context.Context, Call, error) error
 
+	propagates   bool
 	retryAfter   time.Duration // 0 for no advice, or spread
 	maxWait      time.Duration // 0 for none
 	maxWaitGiven bool
@@ -72,14 +73,21 @@ func (i *interceptor) exempts(ctx context.Context, call Call) bool {
 	}
 }
 
-// admit runs the user's functions before anything is held, so they may panic.
-func (i *interceptor) admit(ctx context.Context, call Call) (*hold, error) {
+// admit runs the user's functions before anything is held, so they may panic. It marks a
+// call that is inbound, which is one that a server received.
+func (i *interceptor) admit(ctx context.Context, call Call, inbound bool) (*hold, error) {
 	weight := i.weigh(ctx, call)
 	if weight < 1 { // Here 0 is a weight function's mistake, and does not mean 1.
 		return nil, fmt.Errorf("%w: must be at least 1, got %d", permitgate.ErrInvalidWeight, weight)
 	}
-	h := &hold{wait: wait{Context: ctx, interceptor: i}}
-	grant, err := i.limiter.Enter(&h.wait, i.describe(ctx, call, weight))
+	h, request := new(hold), i.describe(ctx, call, weight)
+	if inbound {
+		h.mark.begin(ctx, i.claim(ctx))
+		ctx = &h.mark
+	}
+	request.Priority = h.mark.rank(request.Priority)
+	h.wait = wait{Context: ctx, interceptor: i}
+	grant, err := i.limiter.Enter(&h.wait, request)
 	if inTime := h.wait.stop(); !inTime {
 		if err == nil {
 			grant.Finish(permitgate.ErrNoResult) // its context, if it has one, has ended

@@ -48,13 +48,25 @@ func WithRoute(routeOf func(context.Context, Call) string) Option {
 	}
 }
 
-// WithPriority sets a call's place in the limiter's queue. The default is
-// [permitgate.PriorityNormal].
+// WithPriority sets a call's place in the limiter's queue. On a server, the calls that its
+// handler makes have that priority too, as under [permitgate.Begin]. For
+// [permitgate.PriorityNormal], which is the default, the call keeps any priority that its
+// context or [WithPropagation] gives it.
 func WithPriority(priorityOf func(context.Context, Call) permitgate.Priority) Option {
 	return func(i *interceptor) {
 		require(priorityOf != nil, "WithPriority needs a function, got nil")
 		i.priorityOf = priorityOf
 	}
+}
+
+// WithPropagation carries the priority and the age of a user's request from one service to
+// the next, in the metadata permitgate-origin. See [permitgate.Begin].
+//
+// A client sends them with each call, an exempt one included, so give it only to a client
+// of your own services. A server believes them, so give it only to one whose clients you
+// trust. It ignores a value that is malformed or out of range.
+func WithPropagation() Option {
+	return func(i *interceptor) { i.propagates = true }
 }
 
 // WithOutcome replaces what a [permitgate.Learner] is told of a call. The function

@@ -16,6 +16,9 @@ import (
 // gives, and its handler does not run. If nothing else bounds its wait,
 // [WithMaxWait] does. Health checks and reflection take no permit.
 //
+// The handler's context marks the start of a user's request, as [permitgate.Begin] does,
+// unless the call is marked already.
+//
 // If l cancels a call, the client gets Unavailable in place of that cancellation,
 // or of a success that the cancellation may have cut short.
 func LimitUnary(l permitgate.Limiter, opts ...Option) grpc.UnaryServerInterceptor {
@@ -48,9 +51,14 @@ func (i *interceptor) stream(server any, stream grpc.ServerStream, info *grpc.St
 // serve leaves the handler's error alone, even if it is some other limiter's.
 func (i *interceptor) serve(ctx context.Context, call Call, handler func(context.Context) error) error {
 	if i.exempts(ctx, call) {
+		if claim := i.claim(ctx); !claim.Began.IsZero() { // only so that it is passed on
+			mark := new(marked)
+			mark.begin(ctx, claim)
+			return handler(mark)
+		}
 		return handler(ctx)
 	}
-	h, err := i.admit(ctx, call)
+	h, err := i.admit(ctx, call, true)
 	if err != nil {
 		err = i.refusal(ctx, call, err)
 		i.pushBack(ctx, err)

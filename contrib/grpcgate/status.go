@@ -101,6 +101,8 @@ func (i *interceptor) refusal(ctx context.Context, call Call, err error) error {
 	return statusOf(err, i.retryAfter).Err()
 }
 
+const pushbackKey = "grpc-retry-pushback-ms"
+
 // pushBack repeats what a refusal says of retries in the trailer that retry
 // policies obey (gRFC A6). They do not read RetryInfo.
 //
@@ -120,7 +122,7 @@ func (i *interceptor) pushBack(ctx context.Context, refusal error) {
 		return
 	}
 	// It fails only if the client has gone, or there is no server.
-	_ = grpc.SetTrailer(ctx, metadata.Pairs("grpc-retry-pushback-ms", strconv.FormatInt(milliseconds, 10)))
+	_ = grpc.SetTrailer(ctx, metadata.Pairs(pushbackKey, strconv.FormatInt(milliseconds, 10)))
 }
 
 // errRevoked is for a call that its limiter cancelled. No client retries Canceled.

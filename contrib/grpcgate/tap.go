@@ -1,7 +1,9 @@
 package grpcgate
 
 import (
+	"cmp"
 	"context"
+	"time"
 
 	"google.golang.org/grpc/tap"
 
@@ -16,7 +18,8 @@ import (
 // It runs on the connection's reader, before any interceptor. So the options'
 // functions must not block, and have only the call's FullMethod and metadata to go
 // by. A call for which one panics is left to the interceptors. WithWeight is not
-// used: a call is screened as the lightest that it could be.
+// used: a call is screened as the lightest that it could be. With WithPropagation, a call
+// of a request that is under way is left to the interceptors too.
 //
 // Its refusals never carry a retry pushback, as a tap can set no trailer.
 func Tap(s permitgate.Screener, opts ...Option) tap.ServerInHandle {
@@ -33,7 +36,13 @@ func (i *interceptor) screen(ctx context.Context, s permitgate.Screener, call Ca
 	if i.exempts(ctx, call) {
 		return nil
 	}
-	if err := s.Screen(i.describe(ctx, call, 1)); err != nil {
+	claim := i.claim(ctx)
+	if !claim.Began.IsZero() && time.Since(claim.Began) >= time.Millisecond {
+		return nil // its age may earn it a place, and Screen cannot be told of that
+	}
+	request := i.describe(ctx, call, 1)
+	request.Priority = cmp.Or(request.Priority, claim.Priority)
+	if err := s.Screen(request); err != nil {
 		return i.refusal(ctx, call, err)
 	}
 	return nil

@@ -15,6 +15,9 @@ var origin = time.Now()
 // Now can be negative in a synctest bubble.
 func Now() time.Duration { return time.Since(origin) }
 
+// At returns what Now was at that time.
+func At(t time.Time) time.Duration { return t.Sub(origin) }
+
 // After returns the time that is d later than t, or Never if there is none.
 func After(t, d time.Duration) time.Duration { return t + min(d, Never-max(t, 0)) }
 

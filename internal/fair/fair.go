@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"math/bits"
 	"slices"
+	"time"
 
 	"github.com/permitgate/permitgate/internal/ledger"
 )
@@ -87,8 +88,17 @@ func (q *Queue[W]) sendBack(k *Key[W]) {
 	k.turn = q.turns
 }
 
+// A Call is what the queue knows of a waiter.
+type Call struct {
+	Weight   int64
+	Priority int8
+	Age      ledger.Age
+	Began    time.Duration // when its request did
+}
+
 // Add puts a waiter behind the others of its key and priority.
-func (q *Queue[W]) Add(k *Key[W], p *Place[W], waiter *W, weight int64, priority int8) {
+func (q *Queue[W]) Add(k *Key[W], p *Place[W], waiter *W, c Call) {
+	weight, priority := c.Weight, c.Priority
 	if len(k.lanes) == 0 {
 		q.sendBack(k)
 	}
@@ -106,7 +116,7 @@ func (q *Queue[W]) Add(k *Key[W], p *Place[W], waiter *W, weight int64, priority
 		k.lanes = append(k.lanes, l)
 		q.lanes = q.lanes.with(l)
 	}
-	*p = Place[W]{inLane: ledger.Waiter[*W]{Call: waiter, Weight: weight}, lane: l}
+	*p = Place[W]{inLane: ledger.Waiter[*W]{Call: waiter, Weight: weight, Age: c.Age, Since: c.Began}, lane: l}
 	l.waiters.Push(&p.inLane)
 }
 
@@ -123,15 +133,30 @@ func (q *Queue[W]) Remove(p *Place[W]) {
 	}
 }
 
-// First returns the foremost waiter that weighs at most units, or nil. Within a
-// key and priority that is the oldest, or else the newest.
-func (q *Queue[W]) First(units int64, newestFirst bool) *W {
+// An Order says who goes first within a key and a priority.
+type Order uint8
+
+// The orders.
+const (
+	Oldest   Order = iota // the waiter that came first
+	Newest                // the waiter of the greatest age, and of those the one that came last
+	Earliest              // the waiter whose request began first
+)
+
+// First returns the foremost waiter that weighs at most units, or nil.
+func (q *Queue[W]) First(units int64, order Order) *W {
 	for {
 		l := q.lanes.firstWithin(units)
 		if l == nil {
 			return nil
 		}
-		if w := l.waiters.Foremost(units, newestFirst); w != nil {
+		var w *ledger.Waiter[*W]
+		if order == Earliest {
+			w = l.waiters.Earliest(units)
+		} else {
+			w = l.waiters.Foremost(units, order == Newest)
+		}
+		if w != nil {
 			return w.Call
 		}
 		q.setLightest(l, l.waiters.Least())

@@ -42,7 +42,7 @@ func TestTheQueueAgreesWithASortedSlice(t *testing.T) {
 			}
 			w := &waiter{key: k, weight: numbers.Draw(t, "weight"), priority: rapid.Int8Range(0, 1).Draw(t, "priority")}
 			waiters = append(waiters, w)
-			q.Add(&k.Key, &w.place, w, w.weight, w.priority)
+			q.Add(&k.Key, &w.place, w, fair.Call{Weight: w.weight, Priority: w.priority})
 		}
 		t.Repeat(map[string]func(*rapid.T){
 			"add": add, "add more": add,
@@ -63,7 +63,8 @@ func TestTheQueueAgreesWithASortedSlice(t *testing.T) {
 			},
 			"": func(t *rapid.T) {
 				units, newestFirst := numbers.Draw(t, "units"), rapid.Bool().Draw(t, "newest first")
-				if got, want := q.First(units, newestFirst), first(waiters, units, newestFirst); got != want {
+				order := map[bool]fair.Order{false: fair.Oldest, true: fair.Newest}[newestFirst]
+				if got, want := q.First(units, order), first(waiters, units, newestFirst); got != want {
 					t.Fatalf("got %+v, want %+v", got, want)
 				}
 			},

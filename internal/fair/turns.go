@@ -3,6 +3,7 @@ package fair
 import (
 	"maps"
 	"math"
+	"time"
 
 	"github.com/permitgate/permitgate/internal/ledger"
 )
@@ -13,6 +14,11 @@ type Turn struct {
 	Cost        float64 // what serving it uses up of its key's share; positive and finite
 	NewestFirst bool    // from now on each key's newest waiter goes first, even with no shedding
 	Sheds       bool    // from now on the gate sheds, as by rule 18, or does not
+
+	// These are for rule 27.
+	Age   ledger.Age
+	Began time.Duration // when the user's request did, or else the wait
+	Brief float64       // from now on the oldest request goes first, until the queue has served this many units
 }
 
 // Turns is a [ledger.Chooser] for a gate that does not know who holds its units. The
@@ -31,6 +37,7 @@ type Turns[T any] struct {
 	tickets map[*ledger.Waiter[T]]*ticket[T]
 	most    int              // waiters that the maps have held
 	served  map[int8]float64 // by priority, the highest tag served since the queue was last empty
+	units   float64          // granted since then
 	left    *ticket[T]
 }
 
@@ -46,15 +53,20 @@ type claimant[T any] struct {
 }
 
 type ticket[T any] struct {
-	place  Place[ledger.Waiter[T]]
-	waiter *ledger.Waiter[T]
-	key    *claimant[T]
-	cost   float64
+	place Place[ledger.Waiter[T]]
+	key   *claimant[T]
+	cost  float64
 }
 
 // Foremost is for the ledger, as are the other methods.
 func (t *Turns[T]) Foremost(units int64, newest bool) *ledger.Waiter[T] {
-	return t.queue.First(units, newest || t.next.NewestFirst)
+	switch {
+	case newest || t.next.NewestFirst:
+		return t.queue.First(units, Newest)
+	case t.units < t.next.Brief:
+		return t.queue.First(units, Earliest)
+	}
+	return t.queue.First(units, Oldest)
 }
 
 // Joined gives w the turn that was expected.
@@ -65,6 +77,7 @@ func (t *Turns[T]) Joined(w *ledger.Waiter[T]) {
 	}
 	if len(t.tickets) == 0 {
 		clear(t.served)
+		t.units = 0
 	}
 	name := claim{t.next.Key, w.Priority}
 	key := t.keys[name]
@@ -73,9 +86,9 @@ func (t *Turns[T]) Joined(w *ledger.Waiter[T]) {
 		t.keys[name] = key
 		t.retag(key, t.served[w.Priority]+t.next.Cost)
 	}
-	own := &ticket[T]{waiter: w, key: key, cost: t.next.Cost}
+	own := &ticket[T]{key: key, cost: t.next.Cost}
 	t.tickets[w], t.most = own, max(t.most, len(t.tickets)+1)
-	t.queue.Add(&key.Key, &own.place, w, w.Weight, w.Priority)
+	t.queue.Add(&key.Key, &own.place, w, Call{Weight: w.Weight, Priority: w.Priority, Age: t.next.Age, Began: t.next.Began})
 }
 
 // Left forgets a key's tag with its last waiter at that priority.
@@ -92,11 +105,12 @@ func (t *Turns[T]) Left(w *ledger.Waiter[T]) {
 }
 
 // Admitted charges the key of the waiter that has just left. A newcomer that fits has
-// taken nobody's turn.
-func (t *Turns[T]) Admitted(w *ledger.Waiter[T]) {
-	if own := t.left; own != nil && own.waiter == w {
+// taken nobody's turn, even if it reuses the Waiter of one that was shed.
+func (t *Turns[T]) Admitted(w *ledger.Waiter[T], waited bool) {
+	if own := t.left; waited {
 		t.served[w.Priority] = max(t.served[w.Priority], own.key.tag)
 		t.retag(own.key, own.key.tag+own.cost)
+		t.units += float64(w.Weight)
 	}
 	t.left = nil
 }

@@ -13,8 +13,9 @@ type Waiter[T any] struct {
 	Call T // the actor's own
 
 	Weight   int64
-	Since    time.Duration // when it began to wait, on the actor's clock; only Oldest reads it
+	Since    time.Duration // when it began to wait, on the actor's clock; only Oldest and Earliest read it
 	Err      error         // the decision; nil is a grant
+	Age      Age
 	Priority int8
 
 	joined stamp

@@ -38,6 +38,8 @@ type Line[T any] struct {
 
 	weights     tree
 	least, most int64 // no waiter is lighter, and none is heavier
+
+	elders *elders // nil unless a waiter with an age has been in the line
 }
 
 func (q *Line[T]) occupied(i int) bool { return *q.weights.leaf(i) != vacant }
@@ -68,6 +70,9 @@ func (q *Line[T]) Push(w *Waiter[T]) {
 	}
 	q.least, q.most = min(q.least, w.Weight), max(q.most, w.Weight)
 	q.len++
+	if w.Age > 0 && q.elders == nil {
+		q.elders = new(elders)
+	}
 }
 
 // makeRoom grows a gate's line towards the usual size even while it is short. A
@@ -155,10 +160,15 @@ func (q *Line[T]) front(limit int) []Slot[T] {
 }
 
 // Foremost returns the oldest or the newest waiter that weighs at most units, or nil.
-// The line must not be empty.
+// A greater age goes before the newest. The line must not be empty.
 func (q *Line[T]) Foremost(units int64, newest bool) *Waiter[T] {
 	end := q.slots[q.head]
 	if newest {
+		if q.elders != nil {
+			if w := q.eldest(units); w != nil {
+				return w
+			}
+		}
 		end = q.slots[q.tail]
 	}
 	switch {
@@ -211,6 +221,9 @@ func (q *Line[T]) move(size int) {
 		}
 	}
 	q.slots, q.head, q.tail = slots, 0, len(slots)-1
+	if q.elders != nil {
+		*q.elders = elders{} // they go by slot
+	}
 
 	if len(q.older) != size {
 		q.older = make([]int32, size)

@@ -10,7 +10,8 @@ import (
 const linesKept = 2
 
 // An order is the queue and its order of service: by priority, then oldest
-// first, or newest first while the gate sheds (rules 5, 6, 17, 18 and 21).
+// first. While the gate sheds it is by priority, then by age, then newest first
+// (rules 5, 6, 17, 18, 21 and 27).
 type order[T any] struct {
 	maxBypass int
 	strict    bool // as Books.Strict
@@ -43,8 +44,8 @@ type Chooser[T any] interface {
 	// Joined and Left report each change to the queue as it happens.
 	Joined(w *Waiter[T])
 	Left(w *Waiter[T])
-	// Admitted reports a waiter that has just left, or a newcomer.
-	Admitted(w *Waiter[T])
+	// Admitted reports a waiter that has just left, or else a newcomer.
+	Admitted(w *Waiter[T], waited bool)
 }
 
 // next returns the waiter to grant when weights up to that one fit, or nil.
@@ -164,7 +165,7 @@ func (o *order[T]) loner() *Waiter[T] {
 // behind a long holder would keep the gate shedding, and every burst would suffer.
 func (o *order[T]) discountLoner() {
 	if w := o.loner(); w != nil {
-		o.rounds, w.joined = rounds{}, stamp{}
+		o.rounds, w.joined = rounds{}, 0
 	}
 }
 
@@ -184,7 +185,7 @@ func (o *order[T]) admit(w *Waiter[T], waited bool, capacity int64, now func() t
 		o.remove(w)
 	}
 	if o.chooser != nil {
-		o.chooser.Admitted(w)
+		o.chooser.Admitted(w, waited)
 	}
 	return o.sheds && o.len > 0 && o.rounds.count(w.Weight, capacity) && o.rounds.shedding()
 }
@@ -239,7 +240,9 @@ func (o *order[T]) appendOverdue(to []*Waiter[T], capacity int64) []*Waiter[T] {
 			overdue := o.rounds.overdue(w.joined, capacity)
 			if overdue && !o.starves(w) {
 				to = append(to, w)
-			} else if !overdue && !w.joined.late {
+			} else if overdue {
+				w.joined = o.rounds.overdueStamp()
+			} else if !w.joined.isLate() {
 				break
 			}
 		}

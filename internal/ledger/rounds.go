@@ -34,23 +34,34 @@ func (r *rounds) count(weight, capacity int64) bool {
 	return true
 }
 
-// A stamp is when a waiter joined.
-type stamp struct {
-	late  bool  // the gate was shedding already
-	round uint8 // wraps; see overdue
-}
+// A stamp is when a waiter joined. It is one byte, which keeps a waiter to a cache line.
+// It is 0 if the gate was not shedding yet. Otherwise it has the bit late, and the rounds
+// that had ended in the other seven.
+type stamp uint8
 
-func (r *rounds) stamp() stamp { return stamp{r.shedding(), uint8(r.ended)} }
+const late stamp = 1 << 7
+
+func (s stamp) isLate() bool { return s&late != 0 }
+
+func (r *rounds) stamp() stamp {
+	if !r.shedding() {
+		return 0
+	}
+	return late | stamp(r.ended)
+}
 
 func (r *rounds) graceIsOver() bool { return r.ended >= roundsOfGrace }
 
 // overdue reports whether a waiter is to be shed, now that a round has ended. Rounds
-// are compared modulo 256. Only a waiter that was spared as the first stays long
-// enough for that to matter, and it then gets a few more rounds at most.
+// are compared modulo 128. Only a waiter that is spared stays that long: see overdueStamp.
 func (r *rounds) overdue(joined stamp, capacity int64) bool {
-	if !joined.late {
+	if !joined.isLate() {
 		return r.graceIsOver()
 	}
 	patience := min(max(leastPatience, unitsOfPatience/capacity), mostPatience)
-	return int64(uint8(r.ended)-joined.round) >= patience
+	return int64((stamp(r.ended)-joined)&^late) >= patience
 }
+
+// overdueStamp is for a waiter that is overdue and spared. It stays overdue by this stamp,
+// where its own would wrap around in the end.
+func (r *rounds) overdueStamp() stamp { return late | stamp(r.ended-mostPatience) }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/permitgate/permitgate/internal/fair"
+	"github.com/permitgate/permitgate/internal/ledger"
 )
 
 // An Usher takes a gate's units for its callers, on their goroutines. It is how a limiter
@@ -25,6 +26,7 @@ type Caller struct {
 	Weight     int64
 	Key, Route string
 	Priority   int8
+	Age        ledger.Age // the usher fills it in, if the caller finds no room
 }
 
 // A Queue is a gate's engine.

@@ -11,6 +11,10 @@ const (
 	beforeSwitch   = "new 1" + standing + "8; try #1 1; acquire #2 1; acquire #3 1; acquire #4 1; cancel #9"
 	twoBeforeIt    = "new 1" + standing + "7; try #1 1; acquire #2 1; acquire #3 1; acquire #4 1; cancel #9"
 	fullAtTheBrink = "new 1" + standing + "8; try #1 1; acquire #2 1; acquire #3 1; cancel #9; resize-queue 2"
+	shedsNow       = "new 1" + standing + "10; try #1 1"
+
+	// Enough of them that a search takes every kind of turn.
+	elders = "; acquire #10 2 age=9; acquire #11 1 age=2; acquire #12 2 age=7; acquire #13 2 age=1; acquire #14 1 age=4; acquire #15 2 age=5"
 )
 
 var priorities = []scenario{
@@ -55,6 +59,11 @@ var shedding = []scenario{
 		"snapshot; release #1", "acquire #3 2"),
 	race("the newest that fits passes a heavy first waiter", "new 3"+standing+"27; try #1 2; try #4 1; acquire #2 1; acquire #3 2; acquire #5 3", "release #1", "cancel #3").
 		showing("#2 ok", "#3 ok"),
+	race("requests under way join against a hand-over", shedsNow+"; acquire #2 1; acquire #3 1; acquire #6 1", "release #1", "acquire #4 1 age=5", "acquire #5 1 age=1").
+		showing("#6 ok", "#4 ok"),
+	race("the eldest that fits passes elders that do not", shedsNow+elders, "release #1", "cancel #14").showing("#14 ok", "#11 ok"),
+	race("a spared waiter outlasts its patience against its abort", "new 2 gather"+standing+"20; try #1 1; acquire #2 2; churn 12", "try #3 1", "cancel #2").
+		showing("#2 context done"),
 }
 
 var movingLimits = []scenario{

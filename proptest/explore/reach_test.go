@@ -20,10 +20,11 @@ var exempt = map[string]string{
 	"actor/acquire.go rank: if": "only package backpressure ignores priorities, and the branch reads nothing that changes",
 	"internal/ledger/line.go oldestFirst: if q.occupied(i) && !yield": "no loop over this iterator ends early",
 
-	"actor/turns.go": needsAnUsher,
 	"actor/apply.go apply: if m.change != nil":    needsAnUsher,
 	"actor/mailbox.go mailbox: if e.config.Usher": needsAnUsher,
 	"internal/ledger/limits.go SetShedding:":      needsAnUsher,
+	"actor/turns.go":                              needsAnUsher,
+	"internal/ledger/age.go Earliest:":            needsAnUsher,
 
 	"actor/actor.go publishEpoch: if slots <": needsACrowd,
 	"actor/actor.go sendReplies: if cap(":     needsACrowd,

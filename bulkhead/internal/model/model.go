@@ -37,6 +37,7 @@ type Request struct {
 	Weight   int64
 	Priority int8
 	Try      bool
+	Age      time.Duration // of the user's request, in whole milliseconds up to a minute
 }
 
 // An Outcome is where a call stands, or how it failed.

@@ -62,7 +62,7 @@ func (s *State) queue(at stage) (waiters []*Call) {
 			claim = 1
 		}
 		if s.sheds(at) {
-			arrival = -arrival
+			arrival = cmp.Or(cmp.Compare(y.Age, x.Age), -arrival)
 		}
 		return cmp.Or(cmp.Compare(y.Priority, x.Priority), claim, arrival)
 	})

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"sync/atomic"
+	"time"
 
 	"github.com/permitgate/permitgate"
 	"github.com/permitgate/permitgate/bulkhead"
@@ -65,6 +66,10 @@ type Call struct {
 
 // Make carries out a request, and blocks for as long as it waits.
 func (b *Bulkhead) Make(ctx context.Context, c *Call, r model.Request) {
+	if r.Age > 0 { // such a call takes its priority from its request too
+		origin := permitgate.Origin{Priority: permitgate.Priority(r.Priority), Began: time.Now().Add(-r.Age)}
+		ctx, r.Priority = context.WithValue(ctx, permitgate.OriginKey{}, &origin), 0
+	}
 	var err error
 	if r.Try {
 		c.permit, err = b.TryAcquireN(r.Key, r.Weight)

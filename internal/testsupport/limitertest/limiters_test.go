@@ -87,8 +87,9 @@ func TestChain(t *testing.T) {
 			chain := permitgate.Chain(observed, roomy)
 			return chained{chain, chain.(permitgate.Screener), chain.(waiting), gate}
 		},
-		Close:  func(l limitertest.Limiter) { l.(chained).Close() },
-		Allocs: 2,
+		Close:    func(l limitertest.Limiter) { l.(chained).Close() },
+		Observed: true,
+		Allocs:   2,
 	})
 }
 

@@ -25,6 +25,8 @@ type Subject struct {
 	Bare bool
 	// RealTime is a limiter that uses the network, and so no synctest bubble.
 	RealTime bool
+	// Observed is a limiter that has an observer whatever its settings.
+	Observed bool
 	// Allocs is the most allocations of an uncontended call.
 	Allocs float64
 }
@@ -90,7 +92,7 @@ type promise struct {
 func Run(t *testing.T, s Subject) {
 	groups := [][]promise{admissions, releases, shrinking}
 	if !s.Bare {
-		groups = append(groups, waits, watching, shrinkingWithAQueue)
+		groups = append(groups, waits, watching, shrinkingWithAQueue, origins)
 	}
 	for _, group := range groups {
 		for _, p := range group {

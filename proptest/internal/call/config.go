@@ -49,6 +49,9 @@ func (c Config) String() string {
 	if c.RunsAlone {
 		text += " alone"
 	}
+	if c.FairShare {
+		text += " fair"
+	}
 	if l := c.Loan; l.Interval != 0 {
 		text += fmt.Sprint(" every=", l.Interval.Milliseconds(), " refill=", l.Amount, " lend=", l.Most)
 	}
@@ -72,6 +75,8 @@ func ParseConfig(text string) (Config, error) {
 			c.Gathering = true
 		case setting == "alone":
 			c.RunsAlone = true
+		case setting == "fair":
+			c.FairShare = true
 		case err != nil:
 			return Config{}, fmt.Errorf("%s in %q: %w", name, text, err)
 		case i == 0:

@@ -143,15 +143,22 @@ func (d *Driver) Do(op Op) (reply Reply) {
 }
 
 func (d *Driver) take(h *handle, op Op) (release func(), err error) {
+	ctx := h.ctx
+	if op.Age != 0 {
+		origin := permitgate.Origin{Priority: permitgate.Priority(op.Priority), Began: time.Now().Add(-op.age())}
+		ctx, op.Priority = context.WithValue(ctx, permitgate.OriginKey{}, &origin), 0
+	}
 	switch {
 	case h.shrinks:
-		p, err := d.Gate.permit(h.ctx, op)
+		p, err := d.Gate.permit(ctx, op)
 		h.permit.Store(p)
 		return releaser(p, err)
 	case op.Verb == Try:
 		return d.Gate.TryAcquire(op.N)
+	case op.Key != 0 && op.N != 0:
+		return d.Gate.Enter(ctx, op.request())
 	}
-	return d.Gate.AcquireAt(h.ctx, op.Priority, op.N)
+	return d.Gate.AcquireAt(ctx, op.Priority, op.N)
 }
 
 func (d *Driver) churn(tries int64) (reply Reply) {

@@ -82,6 +82,10 @@ func request(priority int8, weight int64) permitgate.Request {
 	return permitgate.Request{Weight: weight, Priority: permitgate.Priority(priority)}
 }
 
+func (op Op) request() permitgate.Request {
+	return permitgate.Request{Weight: op.N, Priority: permitgate.Priority(op.Priority), Key: op.key()}
+}
+
 // New makes this library's gate, with only the options that differ from the
 // defaults.
 func (c Config) New(opts ...permitgate.Option) (*permitgate.Gate, error) {
@@ -107,6 +111,9 @@ func (c Config) New(opts ...permitgate.Option) (*permitgate.Gate, error) {
 	}
 	if c.Shedding {
 		opts = append(opts, permitgate.WithShedding())
+	}
+	if c.FairShare {
+		opts = append(opts, permitgate.WithFairShare(shareOf))
 	}
 	return permitgate.New(c.Capacity, opts...)
 }
@@ -144,10 +151,10 @@ func (g *Gate) permit(ctx context.Context, op Op) (p *permitgate.Permit, err err
 	switch {
 	case op.Verb == Try:
 		return g.Own.TryAcquireN(op.N)
-	case op.Priority == 0 || op.N == 0:
+	case op.Priority == 0 && op.Key == 0 || op.N == 0:
 		return g.Own.AcquireN(ctx, op.N)
 	}
-	_, p, err = permitgate.Acquire(ctx, g.Own, request(op.Priority, op.N))
+	_, p, err = permitgate.Acquire(ctx, g.Own, op.request())
 	return p, err
 }
 

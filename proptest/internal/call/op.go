@@ -55,6 +55,8 @@ type Op struct {
 	ID        model.ID // of this acquire, try or drain; or of the one to release, shrink or cancel
 	N         int64    // units, waiters, tries, or milliseconds to sleep
 	Priority  int8     // of an acquire or a screen
+	Key       int64    // of an acquire: both its name and its share, or 0 for none
+	Age       int64    // of an acquire's request, in milliseconds; its priority is then that of the request
 	MaxWeight int64    // of limits, whose N is the capacity
 	Refuse    bool     // the same
 	Strict    bool     // the same
@@ -75,6 +77,21 @@ func (op Op) Opens() bool { return op.MayWait() || op.Verb == Try }
 // Duration is how long a Sleep takes.
 func (op Op) Duration() time.Duration { return time.Duration(op.N) * time.Millisecond }
 
+func (op Op) age() time.Duration { return time.Duration(op.Age) * time.Millisecond }
+
+func (op Op) key() string {
+	if op.Key == 0 {
+		return ""
+	}
+	return strconv.FormatInt(op.Key, 10)
+}
+
+// shareOf gives a key the share that is its name.
+func shareOf(key string) int64 {
+	share, _ := strconv.ParseInt(key, 10, 64)
+	return share
+}
+
 func (op Op) String() string {
 	text := string(op.Verb)
 	if operands[op.Verb].id {
@@ -85,6 +102,12 @@ func (op Op) String() string {
 	}
 	if op.Ranked() && op.Priority != 0 {
 		text += " p=" + strconv.Itoa(int(op.Priority))
+	}
+	if op.Key != 0 {
+		text += " key=" + op.key()
+	}
+	if op.Age != 0 {
+		text += " age=" + strconv.FormatInt(op.Age, 10)
 	}
 	if op.MaxWeight != 0 {
 		text += " max=" + strconv.FormatInt(op.MaxWeight, 10)
@@ -125,6 +148,10 @@ func Parse(text string) (Op, error) {
 			op.Refuse = true
 		case strings.HasPrefix(word, "max="):
 			op.MaxWeight, _ = strconv.ParseInt(word[4:], 10, 64)
+		case strings.HasPrefix(word, "key="):
+			op.Key, _ = strconv.ParseInt(word[4:], 10, 64)
+		case strings.HasPrefix(word, "age="):
+			op.Age, _ = strconv.ParseInt(word[4:], 10, 64)
 		case word == "&":
 			op.Hurry = true
 		case strings.HasPrefix(word, "p="):
@@ -151,7 +178,7 @@ const spareID = math.MinInt
 func (op Op) Apply(g model.Gate) (model.Gate, model.Outcome) {
 	switch op.Verb {
 	case Acquire:
-		return g.AcquireAt(op.Priority, op.ID, op.N, op.Dead)
+		return g.Enter(op.ID, model.Request{Weight: op.N, Priority: op.Priority, Key: op.key(), Share: op.Key, Age: op.age()}, op.Dead)
 	case Try:
 		return g.TryAcquire(op.ID, op.N)
 	case Release:
