@@ -17,8 +17,8 @@ SEED := $(or $(SOAK_SEED),$(shell date +%s))
 # Otherwise each test binary sleeps for a second as it exits.
 export GORACE ?= atexit_sleep_ms=0
 
-.PHONY: help demo demo-2pc demo-cluster lint api bench bench-cluster bench-overload bench-backends charts
-.PHONY: test test-computing test-waiting test-explore soak soak-gate soak-backpressure soak-bulkhead soak-cluster soak-adaptive
+.PHONY: help demo demo-2pc demo-cluster demo-chain lint api bench bench-cluster bench-overload bench-backends charts
+.PHONY: test test-computing test-waiting test-explore soak soak-gate soak-backpressure soak-bulkhead soak-cluster soak-adaptive soak-origin
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-15s %s\n", $$1, $$2 }' Makefile
@@ -31,6 +31,9 @@ demo-2pc: ## Overload two-phase commit on a throwaway PostgreSQL (flags: ARGS=-h
 
 demo-cluster: ## Share one limit among three processes on a throwaway etcd (flags: ARGS=-h)
 	@go -C examples/cluster run . $(ARGS)
+
+demo-chain: ## Overload the last of three services, with and without propagation (flags: ARGS=-h)
+	@go -C examples/chain run . $(ARGS)
 
 test: ## Run every module's tests with the race detector
 	@$(MAKE) --no-print-directory -j4 test-computing test-explore test-waiting
@@ -51,7 +54,7 @@ test-explore:
 	go test -timeout=30m -tags explore ./proptest/explore/...
 	go test -tags explore -run UnderEverySchedule $(EXPLORED)
 
-soak: soak-gate soak-backpressure soak-bulkhead soak-cluster soak-adaptive ## Run the verification long, with fresh seeds
+soak: soak-gate soak-backpressure soak-bulkhead soak-cluster soak-adaptive soak-origin ## Run the verification long, with fresh seeds
 
 soak-gate:
 	@bash proptest/soak.sh
@@ -66,6 +69,9 @@ soak-bulkhead:
 soak-adaptive:
 	go test -count=1 -timeout=0 ./adaptive/internal/... -rapid.checks 5000 -rapid.seed $(SEED)
 	go -C bench/overload test -count=1 -timeout=0 -run ReportRandomMixtures -report -mixtures 1000 -seed $(SEED)
+
+soak-origin:
+	go test -run '^$$' -fuzz ParseOrigin -fuzztime 1m .
 
 soak-cluster:
 	go -C contrib/etcdgate test -count=1 -timeout=0 ./internal/plan -rapid.checks 100000 -rapid.seed $(SEED)
