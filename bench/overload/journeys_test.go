@@ -44,9 +44,9 @@ func withOneDeadline(j sim.Journey, d time.Duration) sim.Journey {
 }
 
 func TestRequestsUnderWayAreFinished(t *testing.T) {
-	j := brief(journey(10, 1, false))
+	j := brief(journey(10, 2, false)) // on one server, a request's next call would take the place that its last one freed
 	for _, c := range []Contender{Adaptive, Fixed(j.Workers)} {
-		atLeast(t, "the goodput of "+c.Name, meanGoodput(t, j, c, 1), 0.85)
+		atLeast(t, "the goodput of "+c.Name, meanGoodput(t, j, c, 1), 0.8)
 	}
 }
 

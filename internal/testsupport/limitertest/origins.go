@@ -29,6 +29,9 @@ var origins = []promise{
 		ctx := &wary{Context: permitgate.Begin(t.Context(), permitgate.PriorityHigh)}
 		for range 20 {
 			t.wantError(permitgate.Run(ctx, t.limiter, weighing(1), func(context.Context) error { return nil }), nil)
+			_, permit, err := permitgate.Acquire(ctx, t.limiter, weighing(1))
+			t.wantError(err, nil)
+			permit.Release()
 		}
 		if looks := ctx.looks.Load(); looks != 0 {
 			t.Fatalf("the calls looked %d times", looks)
