@@ -10,6 +10,10 @@ linters:
     - nolintlint
     - revive
     - unconvert
+  exclusions:
+    rules:
+      - path: chain/retries\.go$|^retries\.go$ # it takes each builder of a policy for *http.Response for a response
+        linters: [bodyclose]
   settings:
     errcheck:
       exclude-functions:

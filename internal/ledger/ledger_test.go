@@ -251,7 +251,7 @@ func (c *lightestFirst) Left(w *waiter) {
 	c.waiters = slices.DeleteFunc(c.waiters, func(other *waiter) bool { return other == w })
 }
 
-func (c *lightestFirst) Admitted(*waiter) { c.granted++ }
+func (c *lightestFirst) Admitted(*waiter, bool) { c.granted++ }
 
 func TestAChooserReplacesArrivalOrder(t *testing.T) {
 	var chooser lightestFirst
