@@ -26,7 +26,7 @@ func (l *Limiter) Snapshot() Snapshot {
 	named := len(*l.routes.named.Load()) > 0
 	for _, n := range *l.steward.lanes.Load() {
 		gate, reason := n.gate.Snapshot(), n.reason.Load()
-		s.Active, s.Pending, s.QueueCapacity = add(s.Active, gate.Active), s.Pending+gate.Pending, gate.QueueCapacity
+		s.Pending, s.QueueCapacity = s.Pending+gate.Pending, gate.QueueCapacity
 		unused := named && n == l.routes.other.lane.Load() && gate.Active == 0 && reason == uint32(control.Initial)
 		if n.retired.Load() || unused {
 			continue
@@ -37,15 +37,26 @@ func (l *Limiter) Snapshot() Snapshot {
 		}
 		foremost = max(foremost, reason)
 	}
-	if l.total != nil {
-		total := l.total.gate.Snapshot()
-		s.Active, s.Pending = total.Active, s.Pending+total.Pending
-	} else {
-		s.Active = add(s.Active, l.express.Active())
+	s.Active = l.activeOutsideTotal()
+	if total := l.total.Load(); total != nil {
+		gate := total.gate.Snapshot()
+		s.Active, s.Pending = add(s.Active, gate.Active), s.Pending+gate.Pending
 	}
-	s.Limit, s.Capacity = min(s.Limit, l.config.most), min(s.Capacity, l.config.most)
+	most := l.most.Load()
+	s.Limit, s.Capacity = min(s.Limit, most), min(s.Capacity, most)
 	s.Available, s.Closed, s.Reason = s.Capacity-s.Active, l.steward.closed.Load(), reasons[int(foremost)%len(reasons)]
 	return s
+}
+
+// activeOutsideTotal is the units of the calls that were let in with no greatest limit.
+func (l *Limiter) activeOutsideTotal() int64 {
+	units := l.express.Active()
+	for _, n := range *l.steward.lanes.Load() {
+		if n.total == nil {
+			units = add(units, n.gate.Active())
+		}
+	}
+	return units
 }
 
 func add(a, b int64) int64 { return a + min(b, unlimited-a) }
@@ -65,10 +76,8 @@ func (l *Limiter) gates() iter.Seq[*permitgate.Gate] {
 				return
 			}
 		}
-		if l.total != nil {
-			yield(l.total.gate)
-		} else {
-			yield(l.express)
+		if total := l.total.Load(); yield(l.express) && total != nil {
+			yield(total.gate)
 		}
 	}
 }

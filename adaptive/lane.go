@@ -27,6 +27,7 @@ type lane struct {
 	limiter *Limiter
 	gate    *permitgate.Gate
 	group   *control.Group // only the steward may follow this
+	total   *total         // nil if the limiter had none when the lane was made
 	crowd   crowd
 
 	// What the group has decided. The steward writes these.
@@ -36,12 +37,14 @@ type lane struct {
 	shortQueue atomic.Int64
 	binds      atomic.Bool
 	retired    atomic.Bool // the group is no more
-	capacity   int64       // the gate's; only for the steward
+
+	limits permitgate.Limits // the gate's; only for the steward
 }
 
 func newLane(l *Limiter, g *control.Group) *lane {
-	n := &lane{limiter: l, group: g, capacity: max(g.Capacity(), 1)}
-	n.gate = newGate(l.queueSettings(n), n.capacity, permitgate.WithRegulator(permitgate.Regulator{Admit: n.admit, Finish: n.finish}))
+	n := &lane{limiter: l, group: g, total: l.total.Load()}
+	n.limits = permitgate.Limits{Capacity: max(g.Capacity(), 1), MaxWeight: unlimited}
+	n.gate = newGate(l.queueSettings(n), n.limits.Capacity, permitgate.WithRegulator(permitgate.Regulator{Admit: n.admit, Finish: n.finish}))
 	n.follow()
 	return n
 }
@@ -58,16 +61,21 @@ func newGate(settings setting.Gate, capacity int64, opts ...permitgate.Option) *
 // follow brings the lane up to date with its group. It writes only what has changed, since
 // callers on other processors read these fields.
 func (n *lane) follow() {
-	g := n.group
-	if capacity := min(g.Capacity(), n.limiter.config.most); capacity != n.capacity {
-		n.capacity = capacity
-		_ = n.gate.Resize(capacity) // fails only when closed
-	}
+	g, most := n.group, n.limiter.most.Load()
+	setLimits(n.gate, &n.limits, permitgate.Limits{Capacity: min(g.Capacity(), most), MaxWeight: most})
 	update(&n.limit, g.Limit())
 	update(&n.reason, uint32(g.Reason()))
 	update(&n.state, uint32(g.State()))
 	update(&n.shortQueue, int64(g.ShortQueue()))
 	update(&n.binds, g.Binds())
+}
+
+// setLimits spares the gate's actor a message if nothing has changed.
+func setLimits(gate *permitgate.Gate, last *permitgate.Limits, next permitgate.Limits) {
+	if *last != next {
+		*last = next
+		_ = gate.SetLimits(next) // fails only when closed
+	}
 }
 
 func update[T comparable](shared interface {

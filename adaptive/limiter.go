@@ -22,8 +22,9 @@ type Limiter struct {
 	// The user's own test has to say so once.
 	timeoutsCount atomic.Bool
 
-	express *permitgate.Gate // has no limit, for the calls that are not worth watching; nil with a total
-	total   *total           // nil without WithMaxLimit
+	express *permitgate.Gate      // has no limit, for the calls that are not worth watching
+	most    atomic.Int64          // the greatest limit
+	total   atomic.Pointer[total] // nil until there is a greatest limit
 }
 
 // New returns a limiter. A bad option gives an error that matches
@@ -35,10 +36,9 @@ func New(opts ...Option) (*Limiter, error) {
 	}
 	l := &Limiter{config: c}
 	l.timeoutsCount.Store(!c.testGiven)
-	if c.most < unlimited {
-		l.total = newTotal(l)
-	} else {
-		l.express = newGate(l.config.Gate, unlimited)
+	l.express = newGate(l.config.Gate, unlimited)
+	if l.most.Store(c.most); c.most < unlimited {
+		l.total.Store(newTotal(l))
 	}
 	l.steward.start(l)
 	return l, nil

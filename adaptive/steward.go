@@ -97,6 +97,9 @@ func (s *steward) steer(now time.Duration) {
 		s.publishRoutes()
 	}
 	s.publishLanes()
+	if total := s.limiter.total.Load(); total != nil {
+		total.follow()
+	}
 	due := c.NextReview()
 	update(&s.due, due)
 	if s.waiting.Load() > 0 && (!s.ticking.Load() || due < s.timerDue) {
@@ -115,7 +118,7 @@ func (s *steward) publishRoutes() {
 			r.lane.Store(s.laneFor(r.state.Group))
 		}
 		update(&r.typical, r.state.Typical())
-		update(&r.atEase, s.limiter.express != nil && r.state.AtEase())
+		update(&r.atEase, s.limiter.most.Load() == unlimited && r.state.AtEase())
 	}
 }
 

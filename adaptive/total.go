@@ -15,14 +15,25 @@ import (
 type total struct {
 	limiter *Limiter
 	gate    *permitgate.Gate
+	limits  permitgate.Limits // the gate's; only for the steward
 }
 
 func newTotal(l *Limiter) *total {
 	t := &total{limiter: l}
 	settings := l.queueSettings(t)
 	settings.Watcher = nil
-	t.gate = newGate(settings, l.config.most, permitgate.WithRegulator(permitgate.Regulator{}))
+	t.gate = newGate(settings, l.most.Load(), permitgate.WithRegulator(permitgate.Regulator{}))
 	return t
+}
+
+// follow brings the gate up to date with the greatest limit.
+func (t *total) follow() {
+	most := t.limiter.most.Load()
+	capacity := most
+	if most < unlimited {
+		capacity = max(most-t.limiter.activeOutsideTotal(), 0)
+	}
+	setLimits(t.gate, &t.limits, permitgate.Limits{Capacity: capacity, MaxWeight: most})
 }
 
 // take returns the caller's whole wait. If it fails, it gives the lane's units back.

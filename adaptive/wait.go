@@ -22,7 +22,7 @@ const (
 // queueSettings are those of a gate with that usher.
 func (l *Limiter) queueSettings(usher setting.Usher) setting.Gate {
 	s := l.config.Gate
-	s.Usher, s.MaxWeight, s.RunsAlone = usher, l.config.most, true
+	s.Usher, s.MaxWeight, s.RunsAlone = usher, unlimited, true
 	if l.config.sheds && !s.QueueGiven {
 		s.QueueCapacity = laneWaiters
 	}
@@ -39,16 +39,16 @@ func (n *lane) Acquire(ctx context.Context, c setting.Caller, q setting.Queue) (
 			wait, err = n.wait(ctx, c, q)
 		}
 	}
-	if total := n.limiter.total; err == nil && total != nil {
-		return total.take(ctx, c, wait, q)
+	if err == nil && n.total != nil {
+		return n.total.take(ctx, c, wait, q)
 	}
 	return wait, err
 }
 
 // Returned passes the units on to the total.
 func (n *lane) Returned(units int64) {
-	if total := n.limiter.total; total != nil {
-		total.gate.Release(units)
+	if n.total != nil {
+		n.total.gate.Release(units)
 	}
 }
 

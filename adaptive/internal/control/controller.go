@@ -29,6 +29,7 @@ type Controller struct {
 	mostCalls            int             // that the map has held, and so has memory for
 	spare                []*call
 	limited              int // groups that were not open at the last review
+	rehearsing           bool
 }
 
 // New returns a controller with no routes. Times must be well above 0, which stands for long ago.
@@ -66,7 +67,9 @@ func (c *Controller) Review(now time.Duration) {
 		c.reviewCalls(r)
 		c.reviewDemand(r)
 	}
-	c.answerTrouble()
+	if !c.rehearsing {
+		c.answerTrouble()
+	}
 
 	// Groups come and go in this loop. One that is skipped has its turn at the next review.
 	c.limited = 0
@@ -83,6 +86,9 @@ func (c *Controller) Review(now time.Duration) {
 		case Tuning:
 			c.reviewTuning(g)
 		}
+	}
+	for _, r := range c.Routes {
+		r.settleDecision()
 	}
 	c.reviewed = c.now
 }

@@ -126,6 +126,9 @@ func (g *Group) weight() (heaviest float64) {
 }
 
 func (c *Controller) setLimit(g *Group, units float64, why Reason) {
+	if c.rehearsing {
+		units = float64(c.bounds.Most)
+	}
 	if limit := clamp(math.Round(units), float64(c.bounds.Least), float64(c.bounds.Most)); limit != g.limit {
 		g.limit, g.reason = limit, why
 	}

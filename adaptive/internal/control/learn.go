@@ -1,5 +1,7 @@
 package control
 
+import "math"
+
 // judge takes a call that is known to be on time or late.
 func (c *Controller) judge(r *Route, k *call, onTime bool) {
 	g := r.Group
@@ -20,7 +22,7 @@ func (c *Controller) judge(r *Route, k *call, onTime bool) {
 		r.late.add(k.admitted, onTime, r.norm.lateOdds(onTime))
 	}
 	if g.state == Open && k.admitted >= r.joined {
-		if !r.isSuspect() || g.queue.waiting.calls == 0 {
+		if !r.isSuspect() || g.queue.waiting.calls == 0 && !c.rehearsing {
 			r.norm.onTime.learn(&r.norm, c.now, onTime)
 		}
 		if k.admitted >= g.brake.raised {
@@ -42,6 +44,7 @@ func (c *Controller) learn(r *Route, k *call) {
 		k.gate.queue.noteOutcome(k.result == spoiled && k.waited > r.norm.typical()/4)
 	}
 	if succeeded {
+		r.logLatest += (math.Log(float64(k.took)) - r.logLatest) / min(r.norm.successes+1, 8)
 		r.newestSuccess = max(r.newestSuccess, k.admitted)
 		if (current || g.state == Open) && (g.state != Testing || !r.norm.known()) {
 			unhurried := g.state == Open && !r.isSuspect() && g.queue.waiting.calls == 0
@@ -81,6 +84,8 @@ func (c *Controller) learnFate(r *Route, k *call, result Kind) {
 		}
 	} else if k.admitted >= r.joined && (succeeded || result == Failed) {
 		r.failing.add(c.now, succeeded, r.norm.failureOdds(succeeded))
-		r.norm.succeeding.learn(&r.norm, c.now, succeeded)
+		if !c.rehearsing { // or an overload that nothing relieves would become the norm
+			r.norm.succeeding.learn(&r.norm, c.now, succeeded)
+		}
 	}
 }

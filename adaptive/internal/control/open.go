@@ -76,6 +76,7 @@ func (c *Controller) reviewOpen(g *Group) {
 			if !proven || g.reason == Initial || r.late.evidence > suspicious/3 || waiting.units < mostGrowth*level {
 				growth = blindGrowth
 			}
+			c.explain(Widened, r)
 			c.setLimit(g, clamp(level+waiting.units, leastGrowth*level, growth*level+oneMore), Demand)
 			b.raised, b.judged = c.now, 0
 			giveWay = c.now + g.hold(r)

@@ -38,6 +38,7 @@ func (c *Controller) reviewParole(g *Group) {
 	if chosen == nil {
 		return
 	}
+	c.explain(Paroled, chosen)
 	chosen.paroles++
 	span := paroleSpan * max(chosen.norm.due(), g.meanDue())
 	t.heldUntil, t.nextParole = c.now+span, c.now+span+t.paroleEvery

@@ -31,6 +31,10 @@ type Route struct {
 	blamed            bool // its own load seemed the cause of the trouble that it is limited for
 	retrials, paroles int  // that it has had
 
+	logLatest float64 // the mean logarithm of its last few successes' durations
+	decisions []Decision
+	deciding  bool // the last of those has no outcome yet
+
 	record
 }
 
@@ -49,6 +53,9 @@ type record struct {
 
 // Typical is how long a success takes, or 0 if none has been seen.
 func (r *Route) Typical() time.Duration { return r.norm.typical() }
+
+// Used reports whether it has ever had a call.
+func (r *Route) Used() bool { return r.weighed > 0 }
 
 // IdleFor is how long it has had no use. It is 0 while a call counts or anybody waits.
 func (r *Route) IdleFor(now time.Duration) time.Duration {

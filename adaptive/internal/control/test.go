@@ -66,6 +66,7 @@ type testRecord struct {
 }
 
 func (c *Controller) startTest(g *Group, why Reason) {
+	c.explain(Cut, g.routes...)
 	relapse := c.hasJustReopened(g) || g.state == Tuning && !g.test.dead && why == Latency
 	g.test = test{began: c.now, lastDrained: c.now, relapse: relapse, failing: why == Overload}
 	for _, r := range g.routes {

@@ -119,6 +119,7 @@ func (c *Controller) testAlone(r *Route, why Reason) {
 
 // adopt moves a route to a group that is in the same trouble.
 func (c *Controller) adopt(g *Group, r *Route) {
+	c.explain(Joined, r)
 	old, units := r.Group, min(r.counted.units/cutBy, r.ease)
 	p := old.brake.parole
 	onParole := old.state == Open && p.from == g
@@ -148,6 +149,7 @@ func (c *Controller) mergeRivals(g *Group) {
 	}
 	for _, rival := range c.Groups {
 		if rival != g && c.staysSlow(rival) && weighsAlike(rival.routes[0], g) {
+			c.explain(Joined, slices.Concat(g.routes, rival.routes)...)
 			limit := g.limit + rival.limit
 			for _, r := range slices.Clone(rival.routes) {
 				c.join(r, g)

@@ -100,6 +100,11 @@ func (c *Controller) sample(g *Group, r *Route, k *call) {
 		Full: g.queue.waiting.calls > 0 || g.counted.units+k.weight > g.limit, Dropped: k.result == Failed,
 	})
 	t.abandoned = 0
+	if t.finder.Limit > g.limit {
+		c.explain(Raised, g.routes...)
+	} else if t.finder.Limit < g.limit {
+		c.explain(Lowered, g.routes...)
+	}
 	if g.limit = t.finder.Limit; t.finder.Move != knee.Stayed {
 		g.reason = [...]Reason{knee.Rose: Demand, knee.Probed: Probe, knee.Slowed: Latency, knee.Dropped: Overload}[t.finder.Move]
 	}
@@ -124,6 +129,7 @@ func (c *Controller) reviewTuning(g *Group) {
 	}
 	switch empty := min(q.emptyFor(c.now), c.now-g.since); {
 	case empty >= openAfter*pace:
+		c.explain(Opened, g.routes...)
 		limit := g.limit
 		for _, r := range slices.Clone(g.routes) {
 			c.open(r, limit, g.reason)
@@ -131,6 +137,7 @@ func (c *Controller) reviewTuning(g *Group) {
 		}
 	case c.isDueForRetrial(g):
 		r := g.routes[0]
+		c.explain(Opened, r)
 		r.norm, r.retrials = newNorm(), r.retrials+1
 		c.open(r, g.limit, Demand)
 	case q.waiting.calls > 0 && c.now-max(g.progressed, q.began) >= stallAfter*pace:

@@ -112,6 +112,9 @@ func (c *Controller) isFruitless(g *Group) bool {
 // calls that have timed out.
 func (c *Controller) cutAgain(g *Group) {
 	t, before := &g.test, g.limit
+	if g.limit > g.weight() {
+		c.explain(Cut, g.routes...)
+	}
 	t.cuts, t.after, t.relief = t.cuts+1, fates{}, 0
 	if c.setLimit(g, max(g.limit/cutBy, math.Floor(g.weight())), Overload); g.limit < before {
 		c.enter(g, Testing)
@@ -121,6 +124,7 @@ func (c *Controller) cutAgain(g *Group) {
 // convict ends a test which showed that load is the cause. It is not for a route whose
 // calls have still shown no sign of life.
 func (c *Controller) convict(g *Group) {
+	c.explain(Limited, g.routes...)
 	lifeless := slices.DeleteFunc(slices.Clone(g.routes), func(r *Route) bool {
 		return r.inTest.slowness.count > 0 || r.inTest.lateness < suspicious/2
 	})
@@ -146,6 +150,7 @@ func (c *Controller) convict(g *Group) {
 
 // acquitCrowd ends a route's test, because its part of the crowd is no load.
 func (c *Controller) acquitCrowd(r *Route) {
+	c.explain(Opened, r)
 	limit := max(r.counted.units/2, 2*r.ease, c.firstLimit(r))
 	for _, k := range r.calls {
 		if k.admitted < r.joined {
@@ -158,6 +163,7 @@ func (c *Controller) acquitCrowd(r *Route) {
 // reopen ends a test after which calls fare well, where load need not be the cause. The brake
 // climbs back, and the route is convicted if that brings the trouble back.
 func (c *Controller) reopen(g *Group) {
+	c.explain(Opened, g.routes...)
 	share := g.limit / float64(len(g.routes))
 	for _, r := range slices.Clone(g.routes) {
 		if usual, seen := &r.norm.onTime.value, r.inTest.prompt; !g.test.dead {
@@ -171,6 +177,7 @@ func (c *Controller) reopen(g *Group) {
 // acquit ends a test which did not show that load is the cause. How the calls fare now is
 // the new norm.
 func (c *Controller) acquit(g *Group) {
+	c.explain(Opened, g.routes...)
 	t, share := g.test, (g.test.crowd+g.test.elders)/float64(len(g.routes))
 	for _, r := range slices.Clone(g.routes) {
 		switch slowness := r.inTest.slowness; {

@@ -85,10 +85,20 @@ func (f *Finder) Rising() bool { return f.phase == probing && f.step > 0 }
 // Shift adds units to the limit, or takes them away, because the traffic that it
 // covers has changed. What was measured before no longer compares.
 func (f *Finder) Shift(units float64) {
-	if math.Abs(units) < minStep*f.Limit/2 {
-		return
+	if math.Abs(units) >= minStep*f.Limit/2 {
+		f.restart(f.Limit + units)
 	}
-	f.move(f.Limit+units, f.Move, f.Limit)
+}
+
+// SetBounds brings the limit within the new bounds.
+func (f *Finder) SetBounds(least, most float64) {
+	if f.least, f.most = least, most; f.Limit < least || f.Limit > most {
+		f.restart(f.Limit)
+	}
+}
+
+func (f *Finder) restart(limit float64) {
+	f.move(limit, f.Move, f.Limit)
 	f.round, f.settling = window{}, f.noise.turnover()
 	f.here, f.before, f.phase = window{}, window{}, resting
 }
