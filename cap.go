@@ -21,6 +21,7 @@ type Cap struct {
 	outstanding fastpath.Word // never sealed
 	capacity    int64
 	overload    error
+	tap         observe.Tap
 }
 
 // NewCap returns a cap with that many slots. A capacity below 1 gives a
@@ -51,7 +52,13 @@ func ParseCap(text string) (*Cap, error) {
 }
 
 // Admit takes a slot, or returns a [*LimitError] if all are taken.
-func (c *Cap) Admit() error { return c.take(1) }
+func (c *Cap) Admit() error {
+	if c.tap.On() {
+		_, err := c.Enter(context.Background(), Request{})
+		return err
+	}
+	return c.take(1)
+}
 
 func (c *Cap) take(slots int64) error {
 	for lost := false; ; lost = true {
@@ -110,33 +117,40 @@ func (c *Cap) Capacity() int64 { return c.capacity }
 // and ignores its key and priority. It fails, for the first reason that applies,
 // with [ErrInvalidWeight], the context's error, [ErrTooHeavy] or a [*LimitError].
 func (c *Cap) Enter(ctx context.Context, r Request) (Grant, error) {
-	if r.Weight < 0 {
-		return Grant{}, refusal.InvalidWeight(r.Weight)
-	}
 	r = r.weighed()
-	if err := ctx.Err(); err != nil {
-		return Grant{}, err
+	err := ctx.Err()
+	switch {
+	case r.Weight < 0:
+		err = refusal.InvalidWeight(r.Weight)
+	case err != nil:
+	case r.Weight > c.capacity:
+		err = refusal.TooHeavy(r.Weight, c.capacity)
+	default:
+		err = c.take(r.Weight)
 	}
-	if r.Weight > c.capacity {
-		return Grant{}, refusal.TooHeavy(r.Weight, c.capacity)
+	if c.tap.On() {
+		c.tell(ctx, r, err)
 	}
-	if err := c.take(r.Weight); err != nil {
+	if err != nil {
 		return Grant{}, err
 	}
 	return Grant{Owner: (*capOwner)(c), Request: r}, nil
 }
 
 // Screen makes a cap a [Screener].
-func (c *Cap) Screen(r Request) error {
+func (c *Cap) Screen(r Request) (err error) {
 	switch weight := r.weighed().Weight; {
 	case weight < 0:
-		return refusal.InvalidWeight(weight)
+		err = refusal.InvalidWeight(weight)
 	case weight > c.capacity:
-		return refusal.TooHeavy(weight, c.capacity)
+		err = refusal.TooHeavy(weight, c.capacity)
 	case weight > c.capacity-c.Snapshot():
-		return c.overload
+		err = c.overload
 	}
-	return nil
+	if err != nil && c.tap.On() {
+		c.tell(context.Background(), r, err)
+	}
+	return err
 }
 
 // Levels makes a cap a [Leveler].

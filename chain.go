@@ -65,6 +65,8 @@ func (p *pair) Enter(ctx context.Context, r Request) (Grant, error) {
 	return Grant{Context: rest.contextOr(first.Context), Owner: both, Request: r.weighed()}, nil
 }
 
+func (p *pair) Unwrap() []Limiter { return []Limiter{p.first, p.rest} }
+
 func (p *pair) Learns() bool { return learns(p.first) || learns(p.rest) }
 
 func learns(l Limiter) bool {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"sync/atomic"
 	"time"
 
 	"github.com/permitgate/permitgate/actor"
@@ -30,9 +31,10 @@ type Gate struct {
 	maxWait   time.Duration
 	regulator *Regulator // nil without WithRegulator
 
-	// plainWeights is maxWeight, or 0 with a watcher or a regulator. One comparison
+	// plainWeights is maxWeight, or 0 with a watcher, a regulator or a listener. One comparison
 	// thus tells that a call has nothing to do but take its units.
-	plainWeights int64
+	plainWeights atomic.Int64
+	tap          *observe.Tap
 
 	engine actor.Engine // last, so that its first word shares a cache line with the above
 }
@@ -48,9 +50,8 @@ func New(capacity int64, opts ...Option) (*Gate, error) {
 	if turns, ok := c.Usher.(*turnTaker); ok {
 		turns.joinTo(g)
 	}
-	if g.watcher == nil && g.regulator == nil {
-		g.plainWeights = g.maxWeight
-	}
+	g.tap = c.Tap
+	g.choosePath()
 	g.engine.Init(c.Gate)
 	return g, nil
 }

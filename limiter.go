@@ -11,7 +11,8 @@ import (
 // A limiter may also be a [Learner], a [Screener] or a [Leveler]. No method will
 // be added to any of these interfaces. One whose user has set a max wait says so with
 // a method MaxWait() time.Duration. The integrations add that to their own bound on a
-// wait, so that they cut none short.
+// wait, so that they cut none short. One that wraps others lists them with a method
+// Unwrap() []Limiter, by which [DryRun] and package debuggate find them.
 type Limiter interface {
 	// Enter admits the request, waiting first if the limiter has a queue, or
 	// else returns an error and holds nothing. A refusal for load matches
@@ -84,4 +85,8 @@ type Levels struct {
 	// Reason is why a limiter that moves its own capacity last did so. It is one
 	// of a few fixed words, fit for a metric's label.
 	Reason string
+	// Err is why the limiter cannot work as it should, as when a member is cut off from etcd.
+	Err error
+	// DryRun is set by a [Rehearsal] that is not enforcing. The figures then say what would be.
+	DryRun bool
 }

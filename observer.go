@@ -41,6 +41,10 @@ type RefuseEvent struct {
 	Err      error         // what the call returns; [OutcomeOf] names it
 	Key      string
 	Priority Priority
+	Route    string
+	// DryRun is set if the call went ahead all the same, since it came through a [DryRun].
+	// The other fields then say how it would have ended.
+	DryRun bool
 }
 
 // A ReleaseEvent reports a permit returned. Fields may be added, so name those
@@ -62,8 +66,8 @@ func WithObserver(o Observer) Option {
 			})
 		}
 		if o.OnRefuse != nil {
-			c.Watch().OnRefuse(func(c observe.Call, wait time.Duration, err error) {
-				o.OnRefuse(RefuseEvent{c.Weight, wait, err, c.Key, Priority(c.Priority)})
+			c.Watch().OnRefuse(func(c observe.Call, r observe.Refusal) {
+				o.OnRefuse(RefuseEvent{c.Weight, r.Wait, r.Err, c.Key, Priority(c.Priority), r.Route, r.DryRun})
 			})
 		}
 		if o.OnRelease != nil {

@@ -44,6 +44,9 @@ func (g *Gate) takeRegulated(ctx context.Context, r Request, mayWait bool, a *Ad
 				g.regulator.finish(r, a, ErrNoResult)
 			})
 		}
+		if err == nil {
+			g.tap.Admitted(r.Key, r.Route)
+		}
 		return token, err
 	}
 }
@@ -73,9 +76,7 @@ func (g *Gate) refused(ctx context.Context, r Request, wait time.Duration, err e
 	if g.regulator != nil && g.regulator.Refuse != nil {
 		g.regulator.Refuse(ctx, r, wait, err)
 	}
-	if g.watcher != nil {
-		g.watcher.Refused(r.call(), wait, refusal.Observed(ctx, err))
-	}
+	g.tellRefused(ctx, r, wait, err)
 }
 
 func (g *Gate) finishRegulated(r Request, token int64, a *Admission, result error) {

@@ -20,7 +20,7 @@ func (g *Gate) take(ctx context.Context, r Request) (token int64, err error) {
 	if err = ctx.Err(); err != nil || !g.allows(r.Weight) || !g.engine.FastAcquire(r.Weight) {
 		wait, err = g.wait(ctx, r, err)
 	}
-	if g.watcher != nil {
+	if g.plainWeights.Load() == 0 {
 		token = g.report(ctx, r, wait, err)
 	}
 	return token, err
@@ -34,7 +34,7 @@ func (g *Gate) wait(ctx context.Context, r Request, ended error) (took time.Dura
 		return 0, checkWeight(r.Weight)
 	case ended != nil:
 		return 0, ended
-	case g.plainWeights > 0:
+	case g.plainWeights.Load() > 0:
 		return 0, g.engine.Acquire(ctx, r.Weight, int8(r.Priority))
 	}
 	start := clock.Now()
@@ -42,10 +42,13 @@ func (g *Gate) wait(ctx context.Context, r Request, ended error) (took time.Dura
 	return clock.Now() - start, err
 }
 
-// report tells the watcher how a call ended, and returns the token of its permit.
+// report tells the listeners and the watcher how a call ended, and returns the token of its permit.
 func (g *Gate) report(ctx context.Context, r Request, wait time.Duration, err error) (token int64) {
 	if err != nil {
-		g.watcher.Refused(r.call(), wait, refusal.Observed(ctx, err))
+		g.tellRefused(ctx, r, wait, err)
+		return 0
+	}
+	if g.tap.Admitted(r.Key, r.Route); g.watcher == nil {
 		return 0
 	}
 	return g.watcher.Admitted(r.call(), wait, func() { g.engine.Release(r.Weight) })
@@ -56,7 +59,7 @@ func (g *Gate) report(ctx context.Context, r Request, wait time.Duration, err er
 func (g *Gate) allows(weight int64) bool { return uint64(weight-1) < uint64(g.maxWeight) }
 
 // plain reports whether a call has nothing to do but take its units.
-func (g *Gate) plain(weight int64) bool { return uint64(weight-1) < uint64(g.plainWeights) }
+func (g *Gate) plain(weight int64) bool { return uint64(weight-1) < uint64(g.plainWeights.Load()) }
 
 // doInFull is do for a call that is not plain.
 func (g *Gate) doInFull(ctx context.Context, r Request, fn func(context.Context) error) error {
@@ -123,7 +126,7 @@ func (g *Gate) try(weight int64, p *Permit) (_ *Permit, err error) {
 	case !g.allows(weight) || !g.engine.FastAcquire(weight):
 		err = g.tryAgain(weight)
 	}
-	if g.watcher != nil {
+	if g.plainWeights.Load() == 0 {
 		p.token = g.report(context.Background(), Request{Weight: weight}, 0, err)
 	}
 	if err != nil {

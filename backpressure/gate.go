@@ -88,6 +88,9 @@ func (g *Gate) Enter(ctx context.Context, r permitgate.Request) (permitgate.Gran
 // Screen makes a gate a [permitgate.Screener].
 func (g *Gate) Screen(r permitgate.Request) error { return g.gate.Screen(r) }
 
+// Listen is like [permitgate.Gate.Listen].
+func (g *Gate) Listen(hear func(permitgate.CallEvent)) (stop func()) { return g.gate.Listen(hear) }
+
 // Reset fails every waiter as [permitgate.Gate.Reset] does, and takes back the
 // lent units that are not held. [permitgate.WithAvailable] counts against the
 // configured capacity; the units that it withholds return with later refills.

@@ -17,6 +17,7 @@ type request struct {
 	weight   int64
 	priority int8
 	mayWait  bool
+	route    string // only for observers and listeners
 }
 
 func (r request) observed(key string) observe.Call {
@@ -33,12 +34,8 @@ func (b *Bulkhead) admit(ctx context.Context, key string, r request) (p *partiti
 		err = b.actor().acquire(ctx, p, r)
 		wait = b.now() - began
 	}
-	switch {
-	case b.watcher == nil:
-	case err != nil:
-		b.watcher.Refused(r.observed(key), wait, refusal.Observed(ctx, err))
-	default:
-		token = b.watcher.Admitted(r.observed(key), wait, func() { p.Give(r.weight) })
+	if b.watcher != nil || b.config.Tap.On() {
+		token = b.report(ctx, p, key, r, wait, err)
 	}
 	return p, token, err
 }

@@ -22,7 +22,7 @@ func (b *Bulkhead) Enter(ctx context.Context, r permitgate.Request) (permitgate.
 }
 
 func requestOf(r permitgate.Request) request {
-	return request{weight: cmp.Or(r.Weight, 1), priority: int8(r.Priority), mayWait: true}
+	return request{weight: cmp.Or(r.Weight, 1), priority: int8(r.Priority), mayWait: true, route: r.Route}
 }
 
 // Finish makes a partition the [permitgate.Owner] of its grants.
@@ -44,8 +44,8 @@ func (b *Bulkhead) MaxWait() time.Duration { return cmp.Or(b.config.MaxWait, b.c
 // under way it is sure of little, and leaves the rest to Enter.
 func (b *Bulkhead) Screen(r permitgate.Request) error {
 	err := b.screen(r.Key, requestOf(r))
-	if err != nil && b.watcher != nil {
-		b.watcher.Refused(requestOf(r).observed(r.Key), 0, err)
+	if err != nil {
+		b.report(context.Background(), nil, r.Key, requestOf(r), 0, err)
 	}
 	return err
 }

@@ -35,7 +35,7 @@ func (o *observed) Enter(ctx context.Context, r permitgate.Request) (permitgate.
 	grant, err := o.inner.Enter(ctx, r)
 	wait := time.Since(start)
 	if err != nil {
-		o.refused(r, wait, refusal.Observed(ctx, err))
+		o.refused(ctx, r, wait, err)
 		return permitgate.Grant{}, err
 	}
 
@@ -65,6 +65,8 @@ func (h *hold) Finish(r permitgate.Request, _ int64, result error) {
 	tell(h.observed.observer.OnRelease, permitgate.ReleaseEvent{Weight: r.Weight, Hold: time.Since(h.admitted), Key: r.Key, Priority: r.Priority})
 }
 
+func (o *observed) Unwrap() []permitgate.Limiter { return []permitgate.Limiter{o.inner} }
+
 func (o *observed) Learns() bool {
 	learner, ok := o.inner.(permitgate.Learner)
 	return ok && learner.Learns()
@@ -84,13 +86,16 @@ func (o *observed) Screen(r permitgate.Request) error {
 	}
 	err := screener.Screen(r)
 	if err != nil {
-		o.refused(r, 0, err)
+		o.refused(context.Background(), r, 0, err)
 	}
 	return err
 }
 
-func (o *observed) refused(r permitgate.Request, wait time.Duration, err error) {
-	tell(o.observer.OnRefuse, permitgate.RefuseEvent{Weight: cmp.Or(r.Weight, 1), Wait: wait, Err: err, Key: r.Key, Priority: r.Priority})
+func (o *observed) refused(ctx context.Context, r permitgate.Request, wait time.Duration, err error) {
+	tell(o.observer.OnRefuse, permitgate.RefuseEvent{
+		Weight: cmp.Or(r.Weight, 1), Wait: wait, Err: refusal.Observed(ctx, err),
+		Key: r.Key, Priority: r.Priority, Route: r.Route, DryRun: refusal.InDryRun(ctx),
+	})
 }
 
 func tell[Event any](observer func(Event), e Event) {

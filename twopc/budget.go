@@ -1,6 +1,7 @@
 package twopc
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"time"
@@ -67,7 +68,7 @@ func (b *Budget) Admit(id string) error {
 	s, err := b.admit(id)
 	if err != nil {
 		if b.watcher != nil {
-			b.watcher.Refused(oneSlot, 0, err)
+			observe.Refused(context.Background(), nil, b.watcher, oneSlot, observe.Refusal{Err: err})
 		}
 		return err
 	}

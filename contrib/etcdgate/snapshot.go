@@ -43,7 +43,7 @@ func (m *Member) Levels() permitgate.Levels {
 	s := m.Snapshot()
 	l := permitgate.Levels{
 		Capacity: s.Capacity, Active: s.Active, SharedLimit: s.Limit,
-		Pending: s.Pending, QueueCapacity: s.QueueCapacity,
+		Pending: s.Pending, QueueCapacity: s.QueueCapacity, Err: s.Err,
 	}
 	switch {
 	case s.Err == nil:
@@ -62,6 +62,9 @@ func (m *Member) Levels() permitgate.Levels {
 
 // MaxWait returns the max wait that [WithGate] gave, or 0.
 func (m *Member) MaxWait() time.Duration { return m.gate.MaxWait() }
+
+// Listen is like [permitgate.Gate.Listen].
+func (m *Member) Listen(hear func(permitgate.CallEvent)) (stop func()) { return m.gate.Listen(hear) }
 
 // Holders lists the holders of this member's units, oldest first. It needs
 // [WithTracking] or [WithLongHold].

@@ -24,7 +24,7 @@ type Observer func(c Call, took time.Duration)
 // change afterwards. A limiter that nobody watches has none.
 type Watcher struct {
 	onAdmit, onRelease Observer
-	onRefuse           func(Call, time.Duration, error)
+	onRefuse           func(Call, Refusal)
 
 	tracker    *tracker // nil without tracking
 	longHold   time.Duration
@@ -38,12 +38,12 @@ func (w *Watcher) OnAdmit(next Observer) { w.onAdmit = then(w.onAdmit, next) }
 func (w *Watcher) OnRelease(next Observer) { w.onRelease = then(w.onRelease, next) }
 
 // OnRefuse adds an observer of refusals.
-func (w *Watcher) OnRefuse(next func(Call, time.Duration, error)) {
+func (w *Watcher) OnRefuse(next func(Call, Refusal)) {
 	first := w.onRefuse
-	w.onRefuse = func(c Call, wait time.Duration, err error) {
-		defer next(c, wait, err)
+	w.onRefuse = func(c Call, r Refusal) {
+		defer next(c, r)
 		if first != nil {
-			first(c, wait, err)
+			first(c, r)
 		}
 	}
 }
@@ -108,13 +108,6 @@ func (w *Watcher) TellAdmitted(c Call, wait time.Duration, undo func()) {
 func (w *Watcher) TellReleased(c Call, hold time.Duration) {
 	if w.onRelease != nil {
 		w.onRelease(c, hold)
-	}
-}
-
-// Refused reports a refusal.
-func (w *Watcher) Refused(c Call, wait time.Duration, err error) {
-	if w.onRefuse != nil {
-		w.onRefuse(c, wait, err)
 	}
 }
 

@@ -15,12 +15,14 @@ type Gate struct {
 	MaxWait         time.Duration    // 0 for no limit
 	IgnoresPriority bool             // every caller waits at priority 0, whatever observers are told
 	Watcher         *observe.Watcher // nil if no option asked for one
+	Tap             *observe.Tap     // for listeners; nil on a gate whose calls another gate reports
 	Usher           Usher            // nil, unless keys take turns; it needs a regulator
 }
 
 // Defaults returns the settings of a gate that was given no option.
 func Defaults(capacity int64) Gate {
-	return Gate{Rules: ledger.Rules{Capacity: capacity, QueueCapacity: ledger.Unbounded, MaxBypass: ledger.Unbounded, Gathers: true}}
+	rules := ledger.Rules{Capacity: capacity, QueueCapacity: ledger.Unbounded, MaxBypass: ledger.Unbounded, Gathers: true}
+	return Gate{Rules: rules, Tap: new(observe.Tap)}
 }
 
 // Watch returns the watcher, and makes it if there is none yet.
