@@ -39,6 +39,9 @@ func Levels() []Level {
 	}, {
 		Name: "permitgate.partition.count", Unit: "{partition}", Help: "A bulkhead's partitions, or its keys in use.",
 		Read: func(l levels) (int64, bool) { return int64(l.Partitions), true },
+	}, {
+		Name: "permitgate.dry_run", Unit: "{limiter}", Help: "Is 1 while the limit is tried and not enforced.",
+		Read: func(l levels) (int64, bool) { return 1, l.DryRun },
 	}}
 }
 

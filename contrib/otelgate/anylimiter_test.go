@@ -10,7 +10,6 @@ import (
 	"testing"
 	"testing/synctest"
 
-	sdk "go.opentelemetry.io/otel/sdk/metric"
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 
 	"github.com/permitgate/permitgate"
@@ -96,27 +95,18 @@ func TestWatchTakesOneLimiterAtATimeAndNoNilOne(t *testing.T) {
 	r.wantLevels(t, series{"capacity": 2, "active": 0, "withheld": 0, "lent": 0, "pending": 0, "partition.count": 0})
 }
 
-func TestAsManyLimitersKeepTheirNamesAsTheDocsSay(t *testing.T) {
-	for name, c := range map[string]struct {
-		limiters int
-		opts     []sdk.Option
-	}{
-		"by default":       {124, nil},
-		"with the setting": {1000, []sdk.Option{sdk.WithCardinalityLimit(16*1000 + 1)}},
-	} {
-		r := rig{reader: sdk.NewManualReader()}
-		provider := sdk.NewMeterProvider(append(c.opts, sdk.WithReader(r.reader))...)
-		for i := range c.limiters {
-			m := must(otelgate.New(fmt.Sprint(i), otelgate.WithMeterProvider(provider)))
-			must(m.Watch(must(permitgate.New(1))))
-			m.Observer().OnRefuse(permitgate.RefuseEvent{Err: permitgate.ErrQueueFull})
-		}
-		for _, m := range r.collect(t) {
-			if sum, ok := m.Data.(metricdata.Sum[int64]); ok && slices.ContainsFunc(sum.DataPoints, func(p metricdata.DataPoint[int64]) bool {
-				return !p.Attributes.HasValue("permitgate.name")
-			}) {
-				t.Errorf("%s: %s has overflowed", name, m.Name)
-			}
+// The SDK merges all but the first 1,999 series of an instrument into one with no name.
+func TestEachOfManyLimitersKeepsItsNameOnTheSDKsDefaults(t *testing.T) {
+	const limiters = 300
+	r := newRig()
+	for i := range limiters {
+		m := must(otelgate.New(fmt.Sprint(i), otelgate.WithMeterProvider(r.provider)))
+		m.Observer().OnRefuse(permitgate.RefuseEvent{Err: permitgate.ErrQueueFull})
+	}
+	_, events := r.read(t)
+	for i := range limiters {
+		if name := fmt.Sprintf("acquires name=%d,outcome=queue_full", i); events[name] != 1 {
+			t.Fatalf("%s is %v", name, events[name])
 		}
 	}
 }

@@ -10,6 +10,12 @@
 //	permitgate.acquires         {acquire}    counter, by permitgate.outcome
 //	permitgate.wait.duration    s            histogram, by permitgate.outcome
 //	permitgate.hold.duration    s            histogram
+//	permitgate.dry_run.refusals {acquire}    counter, by permitgate.outcome
+//
+// With [WithMostRefused] it also records these gauges, by permitgate.dry_run:
+//
+//	permitgate.most_refused.keys    {acquire}    by permitgate.key
+//	permitgate.most_refused.routes  {acquire}    by permitgate.route
 //
 // Each collection reads these, which are up-down counters except for the last:
 //
@@ -21,9 +27,10 @@
 //	permitgate.pending          {waiter}
 //	permitgate.queue.capacity   {waiter}     if the queue is bounded
 //	permitgate.partition.count  {partition}
+//	permitgate.dry_run          {limiter}    1, while a watched [permitgate.Rehearsal] is not enforcing
 //	permitgate.shared.limit     {unit}       a gauge, if processes share the limit
 //
 // All have the attribute permitgate.name. The outcome is
-// [permitgate.OutcomeOf]'s. No key, transaction id or error text ever becomes an
-// attribute, so clients cannot add series.
+// [permitgate.OutcomeOf]'s. Unless you ask for the most refused, no key, route,
+// transaction id or error text becomes an attribute, so clients cannot add series.
 package otelgate

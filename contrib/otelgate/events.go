@@ -15,13 +15,35 @@ func (m *Metrics) startCounters() {
 	}
 }
 
+// startDryRun does the same at the first sign of a dry run, which most limiters never have.
+func (m *Metrics) startDryRun() {
+	for outcome, l := range m.byOutcome {
+		if outcome != permitgate.OutcomeOf(nil) {
+			m.dryRun.Add(context.Background(), 0, l.add...)
+		}
+	}
+}
+
 // Observer returns what records outcomes, waits and holds. Pass it to the
 // limiter's WithObserver option, or to telemetry.Observe if it has none.
 func (m *Metrics) Observer() permitgate.Observer {
 	return permitgate.Observer{
 		OnAdmit:   func(e permitgate.AdmitEvent) { m.ended(e.Wait, nil) },
-		OnRefuse:  func(e permitgate.RefuseEvent) { m.ended(e.Wait, e.Err) },
+		OnRefuse:  m.refused,
 		OnRelease: func(e permitgate.ReleaseEvent) { m.held(e.Hold) },
+	}
+}
+
+// refused keeps a dry run's refusals out of the series that alerts read.
+func (m *Metrics) refused(e permitgate.RefuseEvent) {
+	if m.mostRefused != nil {
+		m.mostRefused.Add(e)
+	}
+	if e.DryRun {
+		m.dryRunSeen.Do(m.startDryRun)
+		m.dryRun.Add(context.Background(), 1, m.byOutcome[permitgate.OutcomeOf(e.Err)].add...)
+	} else {
+		m.ended(e.Wait, e.Err)
 	}
 }
 

@@ -44,7 +44,11 @@ func (r rig) collect(t *testing.T) []metricdata.Metrics {
 	if err := r.reader.Collect(t.Context(), &data); err != nil {
 		t.Fatal(err)
 	}
-	return data.ScopeMetrics[0].Metrics
+	var all []metricdata.Metrics
+	for _, scope := range data.ScopeMetrics {
+		all = append(all, scope.Metrics...)
+	}
+	return all
 }
 
 // series maps a metric's name, less "permitgate.", and any attributes other
@@ -65,6 +69,10 @@ func (r rig) read(t *testing.T) (levels, events series) {
 				} else if point.Value != 0 {
 					events[key(m.Name, point.Attributes)] = float64(point.Value)
 				}
+			}
+		case metricdata.Gauge[int64]:
+			for _, point := range data.DataPoints {
+				levels[key(m.Name, point.Attributes)] = float64(point.Value)
 			}
 		case metricdata.Histogram[float64]:
 			for _, point := range data.DataPoints {

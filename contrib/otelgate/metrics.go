@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"unicode/utf8"
 
@@ -20,6 +21,9 @@ const (
 	nameKey    = attribute.Key("permitgate.name")
 	outcomeKey = attribute.Key("permitgate.outcome")
 	reasonKey  = attribute.Key("permitgate.reason")
+	keyKey     = attribute.Key("permitgate.key")
+	routeKey   = attribute.Key("permitgate.route")
+	dryRunKey  = attribute.Key("permitgate.dry_run")
 )
 
 // Metrics reports one limiter under one name. Make it with [New]. All methods
@@ -30,8 +34,10 @@ type Metrics struct {
 	named     labels
 	byOutcome map[string]labels
 
-	acquires   metric.Int64Counter
-	wait, hold metric.Float64Histogram
+	acquires, dryRun metric.Int64Counter
+	wait, hold       metric.Float64Histogram
+	mostRefused      *telemetry.MostRefused // nil without WithMostRefused
+	dryRunSeen       sync.Once
 
 	levels   []level
 	reason   metric.Int64ObservableUpDownCounter
@@ -56,35 +62,15 @@ func newLabels(common []attribute.KeyValue, own ...attribute.KeyValue) labels {
 	return labels{[]metric.AddOption{set}, []metric.RecordOption{set}, []metric.ObserveOption{set}}
 }
 
-// An Option configures [New].
-type Option func(*config)
-
-type config struct {
-	provider   metric.MeterProvider
-	attributes []attribute.KeyValue
-}
-
-// WithMeterProvider replaces the global provider.
-func WithMeterProvider(provider metric.MeterProvider) Option {
-	return func(c *config) { c.provider = provider }
-}
-
-// WithAttributes adds fixed attributes to every series. They cannot replace the
-// name or the outcome.
-func WithAttributes(attributes ...attribute.KeyValue) Option {
-	return func(c *config) { c.attributes = append(c.attributes, attributes...) }
-}
-
 // New returns the metrics for the limiter of that name, such as "database".
 // Give each limiter a name or attributes of its own: OpenTelemetry leaves the
 // result of two readings of one series undefined. The global provider may be set
 // later, and what happens until then is not recorded.
 //
-// A name takes up to 16 series of an instrument, and by default the Go SDK
-// merges all but an instrument's first 1,999. For more than 124 limiters, give
-// the provider WithCardinalityLimit(16*limiters + 1).
+// The name and the attributes are also those of the instrumentation scope. The SDK
+// limits the series of each scope's instruments, so no limiter can crowd out another.
 //
-// A name that is empty or not UTF-8, a nil option and a nil provider give an
+// A name that is empty or not UTF-8, and a nil or bad option, give an
 // error that matches [permitgate.ErrInvalidConfig].
 func New(name string, opts ...Option) (*Metrics, error) {
 	if name == "" || !utf8.ValidString(name) {
@@ -97,16 +83,17 @@ func New(name string, opts ...Option) (*Metrics, error) {
 		}
 		opt(&c)
 	}
-	if c.provider == nil {
-		return nil, invalid("WithMeterProvider was given nil")
+	if err := c.check(); err != nil {
+		return nil, err
 	}
 
 	common := append(c.attributes, nameKey.String(name))
-	m := &Metrics{meter: c.provider.Meter(scope), common: common, named: newLabels(common), byOutcome: map[string]labels{}}
+	meter := c.provider.Meter(scope, metric.WithInstrumentationAttributes(common...))
+	m := &Metrics{meter: meter, common: common, named: newLabels(common), byOutcome: map[string]labels{}}
 	for _, outcome := range telemetry.Outcomes() {
 		m.byOutcome[outcome] = newLabels(common, outcomeKey.String(outcome))
 	}
-	if err := m.makeInstruments(); err != nil {
+	if err := errors.Join(m.makeInstruments(), m.nameMostRefused(c.named)); err != nil {
 		return nil, fmt.Errorf("otelgate: making instruments: %w", err)
 	}
 	m.startCounters()
@@ -129,12 +116,14 @@ func (m *Metrics) makeInstruments() (failures error) {
 	m.wait = duration("permitgate.wait.duration", "Time from a call to its admission or refusal.", telemetry.WaitBuckets())
 	m.hold = duration("permitgate.hold.duration", "Time from an admission to its release.", telemetry.HoldBuckets())
 
-	var reasonErr, acquiresErr error
+	var reasonErr, acquiresErr, dryRunErr error
 	m.reason, reasonErr = m.meter.Int64ObservableUpDownCounter("permitgate.capacity.reason",
 		metric.WithUnit("{limiter}"), metric.WithDescription("Is 1 for the reason that the capacity last moved."))
 	m.acquires, acquiresErr = m.meter.Int64Counter("permitgate.acquires",
 		metric.WithUnit("{acquire}"), metric.WithDescription("Calls for units, by how they ended."))
-	return errors.Join(failures, reasonErr, acquiresErr)
+	m.dryRun, dryRunErr = m.meter.Int64Counter("permitgate.dry_run.refusals",
+		metric.WithUnit("{acquire}"), metric.WithDescription("Calls that a dry run let through, by how they would have been refused."))
+	return errors.Join(failures, reasonErr, acquiresErr, dryRunErr)
 }
 
 // instrumentFor returns an up-down counter, or a gauge for what does not add up.

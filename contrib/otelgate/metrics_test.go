@@ -26,9 +26,23 @@ func TestBadInputIsRefusedWithItsCause(t *testing.T) {
 		`not empty, got "\xff"`:           errorOf(otelgate.New("\xff")),
 		"option 1 of 1 is nil":            errorOf(otelgate.New("a", nil)),
 		"WithMeterProvider was given nil": errorOf(otelgate.New("a", otelgate.WithMeterProvider(nil))),
+		"from 1 to 100, got 0":            errorOf(otelgate.New("a", otelgate.WithMostRefused(0))),
+		"from 1 to 100, got 101":          errorOf(otelgate.New("a", otelgate.WithMostRefused(101))),
 	} {
 		if !errors.Is(err, permitgate.ErrInvalidConfig) || !strings.HasSuffix(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}
+
+func TestAnAttributeThatIsNotUTF8IsRefusedByName(t *testing.T) {
+	for _, garbled := range []attribute.KeyValue{
+		attribute.String("zone", "\xff"), attribute.Int("zone\xff", 1), attribute.StringSlice("zone", []string{"a", "\xff"}),
+		attribute.Slice("zone", attribute.StringValue("\xff")), attribute.Map("zone", attribute.Bool("\xff", true)),
+	} {
+		_, err := otelgate.New("a", otelgate.WithAttributes(attribute.String("city", "Zürich"), garbled))
+		if !errors.Is(err, permitgate.ErrInvalidConfig) || !strings.Contains(err.Error(), `UTF-8, and the attribute "zone`) {
+			t.Errorf("%v: got %v", garbled, err)
 		}
 	}
 }

@@ -11,14 +11,16 @@ import (
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 
 	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/contrib/otelgate"
 	"github.com/permitgate/permitgate/telemetry"
 )
 
 // collectEverything returns every instrument, each with a reading.
 func collectEverything(t *testing.T) []metricdata.Metrics {
-	r := newRig()
-	must(r.Watch(&own{permitgate.Levels{SharedLimit: 30, Reason: "probe"}}))
+	r := newRig(otelgate.WithMostRefused(1))
+	must(r.Watch(&own{permitgate.Levels{SharedLimit: 30, Reason: "probe", DryRun: true}}))
 	r.Observer().OnAdmit(permitgate.AdmitEvent{})
+	r.Observer().OnRefuse(permitgate.RefuseEvent{Key: "a", Route: "b", Err: permitgate.ErrShed})
 	r.Observer().OnRelease(permitgate.ReleaseEvent{})
 	return r.collect(t)
 }

@@ -54,6 +54,9 @@ func (m *Metrics) register(limiter permitgate.Leveler) (metric.Registration, err
 	return m.meter.RegisterCallback(func(_ context.Context, o metric.Observer) error {
 		startCounters()
 		now := limiter.Levels()
+		if now.DryRun {
+			m.dryRunSeen.Do(m.startDryRun)
+		}
 		for _, l := range m.levels {
 			if value, ok := l.Read(now); ok {
 				o.ObserveInt64(l.instrument, value, m.named.observe...)

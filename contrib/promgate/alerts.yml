@@ -1,5 +1,6 @@
 # Alerting rules for limiters that promgate or otelgate both observes and watches.
 # The thresholds are a start: set them from your own objectives.
+# A dry run harms nobody, so it raises none of them. Its refusals have a counter of their own.
 groups:
   - name: permitgate
     rules:
@@ -40,6 +41,8 @@ groups:
             or (permitgate_active > 0) >= permitgate_capacity unless permitgate_active <= permitgate_withheld
           )
           unless sum without (permitgate_priority, permitgate_key) (rate(permitgate_hold_duration_seconds_count[5m])) > 0
+          unless permitgate_dry_run
+          unless sum without (permitgate_outcome) (rate(permitgate_dry_run_refusals_total[5m])) > 0
         for: 5m
         labels:
           severity: critical
@@ -51,6 +54,8 @@ groups:
       - alert: PermitgateNoShare
         expr: |
           sum without (permitgate_reason) (permitgate_capacity_reason{permitgate_reason=~"cut_off|stalled|unreadable"}) > 0
+          unless permitgate_dry_run
+          unless sum without (permitgate_outcome) (rate(permitgate_dry_run_refusals_total[5m])) > 0
         for: 1m
         labels:
           severity: critical

@@ -20,6 +20,8 @@ const (
 	priorityLabel = "permitgate_priority"
 	keyLabel      = "permitgate_key"
 	reasonLabel   = "permitgate_reason"
+	routeLabel    = "permitgate_route"
+	dryRunLabel   = "permitgate_dry_run"
 )
 
 // A Collector reports one limiter under one name, and is a
@@ -30,6 +32,7 @@ type Collector struct {
 	classes    sync.Map                // from class to *classSeries
 	acquires   *prometheus.CounterVec
 	wait, hold *prometheus.HistogramVec
+	refusals   *refusals
 
 	watched atomic.Pointer[permitgate.Leveler]
 	gauges  []gauge
@@ -41,6 +44,7 @@ type Option func(*config) error
 
 type config struct {
 	labelOf func(key string) string
+	named   int // keys and routes, by WithMostRefused
 }
 
 // WithKeyLabel splits outcomes, waits and holds by what labelOf returns for a
@@ -60,11 +64,24 @@ func WithKeyLabel(labelOf func(key string) string) Option {
 	}
 }
 
+// WithMostRefused names the n keys and the n routes that were refused most in the last
+// minute, where n is from 1 to 100. That takes at most 2n series at a time, and as many again
+// for a dry run. Keys become labels, so do not use it if they are secret.
+func WithMostRefused(n int) Option {
+	return func(c *config) error {
+		if n < 1 || n > 100 {
+			return invalid("WithMostRefused must be from 1 to 100, got %d", n)
+		}
+		c.named = n
+		return nil
+	}
+}
+
 // New returns the collector for the limiter of that name, such as "database". A
 // registry refuses a second one of the same name. For more fixed labels, register
 // through [prometheus.WrapRegistererWith].
 //
-// A name that is empty or not UTF-8, a nil option and a nil function give an
+// A name that is empty or not UTF-8, and a nil or bad option, give an
 // error that matches [permitgate.ErrInvalidConfig].
 func New(name string, opts ...Option) (*Collector, error) {
 	if name == "" || !utf8.ValidString(name) {
@@ -94,8 +111,9 @@ func New(name string, opts ...Option) (*Collector, error) {
 			Name: "permitgate_hold_duration_seconds", Help: "Time from an admission to its release.",
 			ConstLabels: named, Buckets: telemetry.HoldBuckets(),
 		}, []string{priorityLabel, keyLabel}),
-		gauges: newGauges(named),
-		reason: prometheus.NewDesc("permitgate_capacity_reason", "Is 1 for the reason that the capacity last moved.", []string{reasonLabel}, named),
+		refusals: newRefusals(named, cfg.named),
+		gauges:   newGauges(named),
+		reason:   prometheus.NewDesc("permitgate_capacity_reason", "Is 1 for the reason that the capacity last moved.", []string{reasonLabel}, named),
 	}
 	c.seriesOf(permitgate.PriorityNormal, "") // starts its counters at 0
 	return c, nil
@@ -106,6 +124,7 @@ func (c *Collector) Describe(descs chan<- *prometheus.Desc) {
 	c.acquires.Describe(descs)
 	c.wait.Describe(descs)
 	c.hold.Describe(descs)
+	c.refusals.describe(descs)
 	for _, g := range c.gauges {
 		descs <- g.desc
 	}
@@ -120,6 +139,7 @@ func (c *Collector) Collect(metrics chan<- prometheus.Metric) {
 	if limiter := c.watched.Load(); limiter != nil {
 		c.collectLevels(metrics, (*limiter).Levels())
 	}
+	c.refusals.collect(metrics)
 }
 
 func invalid(format string, args ...any) error {

@@ -17,11 +17,16 @@ import (
 	"github.com/permitgate/permitgate/contrib/promgate"
 )
 
+func withEveryMetric() rig {
+	r := newRig(promgate.WithMostRefused(1))
+	check(r.Watch(&own{permitgate.Levels{SharedLimit: 1, Reason: "probe", DryRun: true}}))
+	r.Observer().OnRefuse(permitgate.RefuseEvent{Key: "a", Route: "b", Err: permitgate.ErrShed})
+	return r
+}
+
 func TestEveryMetricIsCleanUnderPromlint(t *testing.T) {
-	r := newRig()
-	check(r.Watch(&own{permitgate.Levels{SharedLimit: 1, Reason: "probe"}}))
-	r.Observer().OnAdmit(permitgate.AdmitEvent{})
-	if families := must(r.registry.Gather()); len(families) != 12 {
+	r := withEveryMetric()
+	if families := must(r.registry.Gather()); len(families) != 16 {
 		t.Errorf("only %d metrics are linted", len(families))
 	}
 	for _, problem := range must(testutil.GatherAndLint(r.registry)) {
@@ -35,9 +40,7 @@ func TestTheMetricsHaveTheNamesAndTypesInTheGuide(t *testing.T) {
 	for _, row := range regexp.MustCompile("(?m)^\\| `(permitgate_\\w+)` \\| (\\w+)").FindAllStringSubmatch(guide(), -1) {
 		want[row[1]] = row[2]
 	}
-	r := newRig()
-	check(r.Watch(&own{permitgate.Levels{SharedLimit: 1, Reason: "probe"}}))
-	r.Observer().OnAdmit(permitgate.AdmitEvent{})
+	r := withEveryMetric()
 	got := map[string]string{}
 	for _, family := range must(r.registry.Gather()) {
 		got[family.GetName()] = strings.ToLower(family.GetType().String())
@@ -106,6 +109,8 @@ func TestBadInputIsRefusedWithItsCause(t *testing.T) {
 		`not empty, got "\xff"`:          errorOf(promgate.New("\xff")),
 		"option 1 of 1 is nil":           errorOf(promgate.New("a", nil)),
 		"WithKeyLabel was given nil":     errorOf(promgate.New("a", promgate.WithKeyLabel(nil))),
+		"from 1 to 100, got 0":           errorOf(promgate.New("a", promgate.WithMostRefused(0))),
+		"from 1 to 100, got 101":         errorOf(promgate.New("a", promgate.WithMostRefused(101))),
 		"nil limiter (<nil>)":            idle.Watch(nil),
 		"nil limiter (*permitgate.Gate)": idle.Watch((*permitgate.Gate)(nil)),
 		"watches a limiter already":      watching.Watch(&own{permitgate.Levels{Capacity: 2}}),

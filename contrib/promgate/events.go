@@ -17,8 +17,16 @@ import (
 func (c *Collector) Observer() permitgate.Observer {
 	return permitgate.Observer{
 		OnAdmit:   func(e permitgate.AdmitEvent) { c.seriesOf(e.Priority, e.Key).ended(e.Wait, nil) },
-		OnRefuse:  func(e permitgate.RefuseEvent) { c.seriesOf(e.Priority, e.Key).ended(e.Wait, e.Err) },
+		OnRefuse:  c.refused,
 		OnRelease: func(e permitgate.ReleaseEvent) { c.seriesOf(e.Priority, e.Key).hold.Observe(e.Hold.Seconds()) },
+	}
+}
+
+// refused keeps a dry run's refusals out of the series that alerts read.
+func (c *Collector) refused(e permitgate.RefuseEvent) {
+	c.refusals.add(e)
+	if !e.DryRun {
+		c.seriesOf(e.Priority, e.Key).ended(e.Wait, e.Err)
 	}
 }
 

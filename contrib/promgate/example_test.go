@@ -80,3 +80,24 @@ func printScrape(registry *prometheus.Registry, metrics ...string) {
 		}
 	}
 }
+
+func ExampleWithMostRefused() {
+	metrics, err := promgate.New("api", promgate.WithMostRefused(10))
+	if err != nil {
+		log.Fatal(err)
+	}
+	gate, err := permitgate.New(1, permitgate.WithQueueCapacity(0), permitgate.WithObserver(metrics.Observer()))
+	if err != nil {
+		log.Fatal(err)
+	}
+
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(metrics)
+	for range 3 {
+		_, permit, _ := permitgate.Acquire(context.Background(), gate, permitgate.Request{Key: "acme"})
+		defer permit.Release()
+	}
+	printScrape(registry, "permitgate_most_refused_keys")
+	// Output:
+	// permitgate_most_refused_keys{permitgate_dry_run="false",permitgate_key="acme",permitgate_name="api"} 2
+}

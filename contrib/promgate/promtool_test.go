@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -23,12 +24,13 @@ const minutes = 20
 
 // calls are so many alike, each minute. Those admitted are released.
 type calls struct {
-	count    int
-	err      error
-	priority permitgate.Priority
-	key      string
-	wait     time.Duration
-	during   int // the only minute that has them, unless 0
+	count      int
+	err        error
+	priority   permitgate.Priority
+	key, route string
+	dryRun     bool
+	wait       time.Duration
+	during     int // the only minute that has them, unless 0
 }
 
 var fleet = []struct {
@@ -47,7 +49,7 @@ var fleet = []struct {
 	}},
 	{"blip", "a", permitgate.Levels{}, []calls{{count: 10}, {count: 100, err: permitgate.ErrQueueFull, during: 9}}},
 	{"tenants", "a", permitgate.Levels{Capacity: 4000, Active: 4, Partitions: 1}, []calls{
-		{count: 10, key: "free/a"}, {count: 120, key: "free/a", priority: permitgate.PriorityHigh, err: permitgate.ErrKeyLimit},
+		{count: 10, key: "free/a"}, {count: 120, key: "free/a", route: "search", priority: permitgate.PriorityHigh, err: permitgate.ErrKeyLimit},
 	}},
 	{"leaked", "a", permitgate.Levels{Capacity: 4, Active: 4}, []calls{{count: 5, during: 2}}},
 	{"starved", "a", permitgate.Levels{Capacity: 4, Active: 1, Pending: 1}, nil},
@@ -63,6 +65,10 @@ var fleet = []struct {
 	{"left", "a", permitgate.Levels{Reason: "left"}, nil},
 	{"full cap", "a", permitgate.Levels{Capacity: 4, Active: 4}, nil},
 	{"idle cap", "a", permitgate.Levels{}, nil},
+	{"tried", "a", permitgate.Levels{Pending: 1, Reason: "cut_off", DryRun: true}, nil},
+	{"tried in a chain", "a", permitgate.Levels{Pending: 1}, []calls{
+		{count: 60, key: "pro/b", route: "report", priority: permitgate.PriorityHigh, err: permitgate.ErrQueueFull, dryRun: true},
+	}},
 }
 
 func TestTheAlertsFireForLastingTroubleAndForNothingElse(t *testing.T) {
@@ -111,9 +117,11 @@ func TestTheGuidesQueriesGiveWhatTheySay(t *testing.T) {
 		"A self-tuning limit": {
 			`"tuned",instance="a",permitgate_reason="probe"`: 40, `"planned",instance="a",permitgate_reason="plan"`: 0, `"left",instance="a",permitgate_reason="left"`: 0,
 			`"cut off",instance="a",permitgate_reason="cut_off"`: 0, `"stalled",instance="a",permitgate_reason="stalled"`: 0,
-			`"unreadable",instance="a",permitgate_reason="unreadable"`: 0,
+			`"unreadable",instance="a",permitgate_reason="unreadable"`: 0, `"tried",instance="a",permitgate_reason="cut_off"`: 0,
 		},
-		"How much of a": {`"shared"`: 0.8},
+		"How much of a":                  {`"shared"`: 0.8},
+		"The keys that are refused most": {`"tenants",permitgate_key="free/a"`: 120},
+		"What a dry run would refuse":    {`"tried in a chain",permitgate_outcome="queue_full"`: 1},
 	}
 	var tests []object
 	for _, query := range guidesQueries() {
@@ -181,10 +189,15 @@ func promtool(t *testing.T, kind string, tests []object) {
 
 // record plays the fleet's calls, and returns each series' values.
 func record(t *testing.T) (input []object) {
+	synctest.Test(t, func(t *testing.T) { input = recordInBubble(t) })
+	return input
+}
+
+func recordInBubble(t *testing.T) (input []object) {
 	registry := prometheus.NewRegistry()
 	var observers []permitgate.Observer
 	for _, limiter := range fleet {
-		collector := must(promgate.New(limiter.name, promgate.WithKeyLabel(tierOf)))
+		collector := must(promgate.New(limiter.name, promgate.WithKeyLabel(tierOf), promgate.WithMostRefused(3)))
 		check(collector.Watch(&own{limiter.levels}))
 		prometheus.WrapRegistererWith(prometheus.Labels{"instance": limiter.instance}, registry).MustRegister(collector)
 		observers = append(observers, collector.Observer())
@@ -202,6 +215,7 @@ func record(t *testing.T) (input []object) {
 			}
 			history[name] += value + " "
 		}
+		time.Sleep(time.Minute)
 	}
 	for name, values := range history {
 		// Prometheus drops an empty label as it scrapes.
@@ -216,10 +230,10 @@ func (c calls) play(o permitgate.Observer, minute int) {
 	}
 	for range c.count {
 		if c.err != nil {
-			o.OnRefuse(permitgate.RefuseEvent{Key: c.key, Priority: c.priority, Err: c.err})
+			o.OnRefuse(permitgate.RefuseEvent{Key: c.key, Route: c.route, Priority: c.priority, Err: c.err, DryRun: c.dryRun})
 			continue
 		}
 		o.OnAdmit(permitgate.AdmitEvent{Key: c.key, Priority: c.priority, Wait: c.wait})
-		o.OnRelease(permitgate.ReleaseEvent{Key: c.key, Priority: c.priority})
+		o.OnRelease(permitgate.ReleaseEvent{Key: c.key, Priority: c.priority, Hold: 2 * time.Second})
 	}
 }

@@ -46,6 +46,9 @@ func (c *Collector) collectLevels(metrics chan<- prometheus.Metric, levels permi
 			metrics <- prometheus.MustNewConstMetric(g.desc, prometheus.GaugeValue, float64(value))
 		}
 	}
+	if levels.DryRun {
+		c.refusals.dryRunByOutcome()
+	}
 	if levels.Reason != "" {
 		metrics <- prometheus.MustNewConstMetric(c.reason, prometheus.GaugeValue, 1, labelValue(levels.Reason))
 	}
