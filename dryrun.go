@@ -87,6 +87,9 @@ func (r *Rehearsal) Enforce(on bool) {
 	}
 }
 
+// Enforcing reports whether the limit is enforced, which at first it is not.
+func (r *Rehearsal) Enforcing() bool { return r.run.Load() == nil }
+
 // rehearse tells each limiter that learns from its own effect whether it has any.
 func rehearse(l Limiter, on bool) {
 	switch l := l.(type) {
@@ -111,7 +114,7 @@ func (r *Rehearsal) Enter(ctx context.Context, request Request) (Grant, error) {
 
 // Screen makes a rehearsal a [Screener]. In a dry run it refuses nothing.
 func (r *Rehearsal) Screen(request Request) error {
-	if screener, ok := r.limiter.(Screener); ok && r.run.Load() == nil {
+	if screener, ok := r.limiter.(Screener); ok && r.Enforcing() {
 		return screener.Screen(request)
 	}
 	return nil
@@ -120,7 +123,7 @@ func (r *Rehearsal) Screen(request Request) error {
 // Levels returns those of the limiter, if it has any, and says whether this is a dry run.
 func (r *Rehearsal) Levels() Levels {
 	levels := levelsOf(r.limiter)
-	levels.DryRun = levels.DryRun || r.run.Load() != nil
+	levels.DryRun = levels.DryRun || !r.Enforcing()
 	return levels
 }
 

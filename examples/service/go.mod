@@ -3,6 +3,7 @@ module github.com/permitgate/permitgate/examples/service
 go 1.26.0
 
 require (
+	github.com/go-json-experiment/json v1.27.2
 	github.com/prometheus/client_golang v1.25.0
 	github.com/permitgate/permitgate v0.0.0-00010101000000-000000000000
 	github.com/permitgate/permitgate/contrib/promgate v0.0.0-00010101000000-000000000000

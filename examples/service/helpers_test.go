@@ -156,9 +156,10 @@ func (s *running) awaitLine(format string, args ...any) (page string) {
 	return page
 }
 
+// awaitLevel reads the total.
 func (s *running) awaitLevel(level string, value int) {
 	s.t.Helper()
-	s.awaitLine(`permitgate_%s{permitgate_name="tenants"} %d`, level, value)
+	s.awaitLine(`permitgate_%s{permitgate_name="total"} %d`, level, value)
 }
 
 // A latch is work that runs until the test sends on it or closes it, or its client is gone.

@@ -15,33 +15,36 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/debuggate"
 )
 
-// A service has two servers, so that its metrics are not public, and stay
+// A service has two servers, so that its metrics and its page are not public, and stay
 // readable while it is overloaded or draining.
 type service struct {
-	tenants       *tenants
+	limits        *limits
 	public, admin *http.Server
 	logger        *log.Logger
 }
 
 func newService(c config, handler http.Handler, logger *log.Logger) (*service, error) {
-	t, err := newTenants(c)
+	registry := prometheus.NewRegistry()
+	l, err := newLimits(c, registry)
 	if err != nil {
 		return nil, err
 	}
 	public := http.NewServeMux()
-	public.Handle("GET /checkout", t.limit(permitgate.PriorityHigh, handler))
-	public.Handle("GET /search", t.limit(permitgate.PriorityNormal, handler))
-	public.Handle("GET /report", t.limit(permitgate.PriorityLow, handler))
+	public.Handle("GET /checkout", l.limit(permitgate.PriorityHigh, handler))
+	public.Handle("GET /search", l.limit(permitgate.PriorityNormal, handler))
+	public.Handle("GET /report", l.limit(permitgate.PriorityLow, handler))
 
-	registry, admin := prometheus.NewRegistry(), http.NewServeMux()
+	admin := http.NewServeMux()
 	admin.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	admin.Handle("GET /debug/permitgate", debuggate.Handler(map[string]permitgate.Limiter{"api": l.both}))
 	return &service{
-		tenants: t, logger: logger,
+		limits: l, logger: logger,
 		public: &http.Server{Handler: withoutBodies(public), ReadTimeout: 30 * time.Second},
 		admin:  &http.Server{Handler: withoutBodies(admin), ReadTimeout: 30 * time.Second},
-	}, registry.Register(t.metrics)
+	}, nil
 }
 
 // withoutBodies turns away what no route here takes. A body that never arrives
@@ -86,7 +89,7 @@ func (s *service) reloadOn(ctx context.Context, hangups <-chan os.Signal) {
 			return
 		case <-hangups:
 		}
-		if err := s.tenants.reload(); err != nil {
+		if err := s.limits.reload(); err != nil {
 			s.logger.Printf("kept the old limits: %v", err)
 		} else {
 			s.logger.Print("reloaded the limits")
@@ -94,14 +97,14 @@ func (s *service) reloadOn(ctx context.Context, hangups <-chan os.Signal) {
 	}
 }
 
-// shutDown closes the bulkhead before the servers. Server.Shutdown alone would
+// shutDown closes the limiters before the servers. Server.Shutdown alone would
 // work through the whole backlog; this way waiters and newcomers get a 503 at
 // once, and can go elsewhere.
 func (s *service) shutDown(ctx context.Context) error {
-	s.tenants.Close()
-	s.logger.Printf("draining %d requests", s.tenants.Snapshot().Active)
-	if err := s.tenants.Drain(ctx); err != nil {
-		err = fmt.Errorf("cut off %d requests that outlasted -grace: %w", s.tenants.Snapshot().Active, err)
+	s.limits.refuseAll()
+	s.logger.Printf("draining %d requests", s.limits.total.Snapshot().Active)
+	if err := s.limits.total.Drain(ctx); err != nil {
+		err = fmt.Errorf("cut off %d requests that outlasted -grace: %w", s.limits.total.Snapshot().Active, err)
 		return errors.Join(err, s.public.Close(), s.admin.Close())
 	}
 	// A permit is released before the response is flushed, which this waits for.

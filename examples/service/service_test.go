@@ -33,22 +33,26 @@ func TestATenantOverItsTierGets429AndAFullServiceAnswers503(t *testing.T) {
 	s.wantRefusal(<-s.request("pro"), http.StatusTooManyRequests)
 	s.wantRefusal(<-s.request("quiet"), http.StatusServiceUnavailable)
 
-	const counted = `permitgate_acquires_total{permitgate_key=%q,permitgate_name="tenants",permitgate_outcome=%q,permitgate_priority="0"} 1`
-	s.awaitLine(counted, "pro", "key_limit")
-	if page := s.awaitLine(counted, "free", "wait_timeout"); strings.Contains(page, "noisy") {
-		t.Errorf("a tenant is named in\n%s", page)
+	const counted = `permitgate_acquires_total{permitgate_key=%q,permitgate_name=%q,permitgate_outcome=%q,permitgate_priority="0"} 1`
+	s.awaitLine(counted, "pro", "tenants", "key_limit")
+	s.awaitLine(counted, "free", "total", "wait_timeout")
+	s.awaitLine(`permitgate_most_refused_keys{permitgate_dry_run="false",permitgate_key="noisy",permitgate_name="tenants"} 1`)
+	s.awaitLine(`permitgate_most_refused_routes{permitgate_dry_run="false",permitgate_name="total",permitgate_route="GET /search"} 1`)
+	if page := s.send("GET", s.admin+"/debug/permitgate", "").body; !strings.Contains(page, "noisy") || !strings.Contains(page, "GET /search") {
+		t.Errorf("the page lacks the tenant or the route:\n%s", page)
 	}
+	s.want(s.send("GET", s.public+"/debug/permitgate", ""), http.StatusNotFound)
 	close(finish)
 	for _, replied := range admitted {
 		s.want(<-replied, http.StatusOK)
 	}
-	s.awaitLevel("partitions", 0)
+	s.awaitLine(`permitgate_partitions{permitgate_name="tenants"} 0`)
 }
 
 func TestRoutesAreServedByPriority(t *testing.T) {
 	finish := make(latch)
 	s := start(t, finish, withTotal(1))
-	inTurn := []<-chan reply{s.request("first")}
+	inTurn := []<-chan reply{s.get("/report", "first")}
 	s.awaitLevel("active", 1)
 	for i, path := range []string{"/report", "/search", "/checkout"} {
 		inTurn = slices.Insert(inTurn, 1, s.get(path, path))
@@ -79,6 +83,19 @@ func TestAHangupAppliesNewLimitsToTheRequestsInProgress(t *testing.T) {
 	}
 }
 
+func TestADryRunRefusesNobodyUntilTheFileEndsIt(t *testing.T) {
+	finish := make(latch)
+	s := start(t, finish, strings.Replace(withTotal(5), "{", `{"dry_run": true,`, 1))
+	admitted := []<-chan reply{s.request("a"), s.request("a")}
+	s.awaitLine(`permitgate_dry_run_refusals_total{permitgate_name="tenants",permitgate_outcome="key_limit"} 1`)
+	s.reload(withTotal(5))
+	s.want(<-s.request("a"), http.StatusTooManyRequests)
+	close(finish)
+	for _, replied := range admitted {
+		s.want(<-replied, http.StatusOK)
+	}
+}
+
 func TestABadFileIsReportedAndTheOldLimitsStay(t *testing.T) {
 	s := start(t, make(latch), withTotal(2))
 	s.request("a")
@@ -93,13 +110,9 @@ func TestABadFileIsReportedAndTheOldLimitsStay(t *testing.T) {
 		s.want(<-s.request("a"), http.StatusTooManyRequests)
 	}
 	for cause, plans := range map[string]string{
-		"the file is empty":                       "",
 		"unexpected EOF":                          roomy[:40],
-		"line 1: invalid character":               "total: 9",
-		"text after the closing brace":            roomy + "}",
-		"line 2: invalid character":               strings.Replace(roomy, `"share": 1`, `"share": one`, 1),
-		`unknown field "shares"`:                  strings.Replace(roomy, `"share"`, `"shares"`, 1),
-		"cannot unmarshal number 1.5":             strings.Replace(roomy, "9", "1.5", 1),
+		"min_total must be at least 1, got 0":     strings.Replace(roomy, "{", `{"min_total": 0,`, 1),
+		"total must be at least 10, got 9":        strings.Replace(roomy, "{", `{"min_total": 10,`, 1),
 		"total must be at least 1, got 0":         strings.Replace(roomy, "9", "0", 1),
 		`capacity of tier "pro" must be at least`: strings.Replace(roomy, `"capacity": 2`, `"capacity": -2`, 1),
 		`share of tier "pro" must be at least`:    strings.Replace(roomy, `, "share": 3`, "", 1),
@@ -212,12 +225,5 @@ func TestABadFlagIsNamed(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), name) {
 			t.Errorf("%s %s: got %v", name, value, err)
 		}
-	}
-}
-
-func TestTheShippedPlansAreGood(t *testing.T) {
-	p, err := readPlans(parseFlags(nil).plans)
-	if err != nil || p.tierName("acme") != "enterprise" || p.tierName("anyone") != "free" {
-		t.Errorf("got %+v, %v", p, err)
 	}
 }

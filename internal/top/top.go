@@ -40,8 +40,8 @@ type summary struct {
 
 // An Entry is a name and its count.
 type Entry struct {
-	Name  string `json:"name"`
-	Count int64  `json:"count"`
+	Name  string
+	Count int64
 }
 
 // Add counts the name once, as [Shown], unless it is empty.
