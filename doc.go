@@ -9,7 +9,8 @@
 //
 // Both are a [Limiter], as are the limit that tunes itself in package adaptive
 // and the limit for each tenant in package bulkhead. [Run] and [Acquire] work
-// with any of them, and so does package httpgate. [Chain] combines them.
+// with any of them, and so does package httpgate. [Chain] combines them, and
+// [DryRun] tries one out without refusing anybody.
 //
 // Tell errors apart with [errors.Is]. Every refusal for load matches
 // [ErrOverloaded]; a context's error comes back unwrapped.

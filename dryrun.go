@@ -35,7 +35,8 @@ type dryRun struct {
 // waits as the call would have, until the call's deadline at most, and then holds its units
 // for as long as the real work took. So l's levels, observers and metrics show what would
 // be, and each [RefuseEvent] has DryRun set. At most 4,096 stand-ins wait, each on a
-// goroutine. Any more count as refused with [ErrQueueFull].
+// goroutine. Any more count as refused with [ErrQueueFull]. One that has waited keeps its
+// goroutine while it holds units.
 //
 // A limit that tunes itself cannot see what a lower limit would do to the backend. In a
 // dry run it applies only its greatest limit, to all of its callers.

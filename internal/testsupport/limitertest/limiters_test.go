@@ -92,6 +92,24 @@ func TestChain(t *testing.T) {
 	})
 }
 
+// enforced is a dry run that has ended, with the holders of its gate.
+type enforced struct {
+	*permitgate.Rehearsal
+	gate *permitgate.Gate
+}
+
+func (e enforced) Holders() []permitgate.Holder { return e.gate.Holders() }
+func (e enforced) Close()                       { e.gate.Close() }
+
+func TestADryRunThatHasEnded(t *testing.T) {
+	run(t, func(s limitertest.Settings) (enforced, error) {
+		gate, err := permitgate.New(capacity, limitertest.GateOptions.For(s)...)
+		rehearsal := permitgate.DryRun(gate)
+		rehearsal.Enforce(true)
+		return enforced{rehearsal, gate}, err
+	})
+}
+
 func TestCap(t *testing.T) {
 	run(t, func(limitertest.Settings) (*permitgate.Cap, error) { return permitgate.NewCap(capacity) })
 }
