@@ -52,13 +52,7 @@ func ParseCap(text string) (*Cap, error) {
 }
 
 // Admit takes a slot, or returns a [*LimitError] if all are taken.
-func (c *Cap) Admit() error {
-	if c.tap.On() {
-		_, err := c.Enter(context.Background(), Request{})
-		return err
-	}
-	return c.take(1)
-}
+func (c *Cap) Admit() error { return c.take(1) }
 
 func (c *Cap) take(slots int64) error {
 	for lost := false; ; lost = true {
@@ -98,7 +92,11 @@ func (c *Cap) give(slots int64) {
 // when fn returns, panics or exits its goroutine. If [Cap.Admit] fails, Do
 // returns that error without running fn.
 func (c *Cap) Do(fn func() error) error {
-	if err := c.Admit(); err != nil {
+	err := c.Admit()
+	if c.tap.On() {
+		c.tell(context.Background(), Request{}, err)
+	}
+	if err != nil {
 		return err
 	}
 	defer c.Release()

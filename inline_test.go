@@ -18,7 +18,7 @@ func TestTheFastPathsInline(t *testing.T) {
 	for _, method := range []string{
 		"(*Engine).FastAcquire", "(*Engine).FastRefuse", "(*Engine).FastRelease",
 		"(*Gate).Acquire", "(*Gate).AcquireN", "(*Gate).TryAcquire", "(*Gate).TryAcquireN",
-		"(*Gate).Do", "(*Gate).DoN", "(*Gate).plain", "Acquire",
+		"(*Gate).Do", "(*Gate).DoN", "(*Gate).plain", "(*Cap).take", "(*Cap).Admit", "Acquire",
 	} {
 		if !strings.Contains(string(out), ": can inline "+method+"\n") {
 			t.Errorf("%s does not inline; go build -gcflags=-m=2 gives its cost", method)

@@ -25,7 +25,8 @@ func (g *Gate) Listen(hear func(CallEvent)) (stop func()) {
 	return observe.Listen(g.tap, hear, g.choosePath)
 }
 
-// Listen is like [Gate.Listen].
+// Listen is like [Gate.Listen], but does not hear of [Cap.Admit]. That is inlined into its
+// caller, and looking for a listener would slow it by a fifth for every cap.
 func (c *Cap) Listen(hear func(CallEvent)) (stop func()) { return observe.Listen(&c.tap, hear, nil) }
 
 // choosePath lets calls take the plain path, unless somebody has to hear of them.

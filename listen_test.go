@@ -85,7 +85,7 @@ func TestAListenerHearsTheShortcutsOfAPlainGateAndACap(t *testing.T) {
 	slot, err := permitgate.NewCap(1)
 	must(t, err)
 	defer slot.Listen(hear)()
-	_ = slot.Do(slot.Admit)
+	_ = slot.Do(func() error { return slot.Do(nil) })
 	if want := []string{"unavailable", "queue_full", "admitted", "admitted", "admitted", "limit_exceeded"}; !slices.Equal(got, want) {
 		t.Errorf("\n got %v\nwant %v", got, want)
 	}

@@ -44,7 +44,7 @@ func (g *Gate) takeRegulated(ctx context.Context, r Request, mayWait bool, a *Ad
 				g.regulator.finish(r, a, ErrNoResult)
 			})
 		}
-		if err == nil {
+		if g.tap.On() && err == nil {
 			g.tap.Admitted(r.Key, r.Route)
 		}
 		return token, err

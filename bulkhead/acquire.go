@@ -52,7 +52,7 @@ func (b *Bulkhead) Do(ctx context.Context, key string, fn func(context.Context) 
 // [Bulkhead.AcquireN] fails, DoN returns that error without running fn.
 func (b *Bulkhead) DoN(ctx context.Context, key string, weight int64, fn func(context.Context) error) error {
 	r := request{weight: weight, mayWait: true}
-	part, token, err := b.admit(ctx, key, r)
+	part, token, err := b.admit(ctx, key, nil, r)
 	if err != nil {
 		return err
 	}
@@ -73,7 +73,7 @@ func (b *Bulkhead) try(key string, weight int64, p *Permit) (*Permit, error) {
 }
 
 func (b *Bulkhead) fill(ctx context.Context, key string, r request, p *Permit) (*Permit, error) {
-	part, token, err := b.admit(ctx, key, r)
+	part, token, err := b.admit(ctx, key, nil, r)
 	if err != nil {
 		return nil, err
 	}

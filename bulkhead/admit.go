@@ -17,7 +17,6 @@ type request struct {
 	weight   int64
 	priority int8
 	mayWait  bool
-	route    string // only for observers and listeners
 }
 
 func (r request) observed(key string) observe.Call {
@@ -25,8 +24,8 @@ func (r request) observed(key string) observe.Call {
 }
 
 // admit returns the partition in which the request now holds its units, and the
-// watcher's token.
-func (b *Bulkhead) admit(ctx context.Context, key string, r request) (p *partition, token int64, err error) {
+// watcher's token. The route, which may be nil, is a pointer so that the arguments fit in registers.
+func (b *Bulkhead) admit(ctx context.Context, key string, route *string, r request) (p *partition, token int64, err error) {
 	var wait time.Duration
 	p, admitted, err := b.tryAlone(ctx, key, r, false)
 	if err == nil && !admitted {
@@ -35,7 +34,7 @@ func (b *Bulkhead) admit(ctx context.Context, key string, r request) (p *partiti
 		wait = b.now() - began
 	}
 	if b.watcher != nil || b.config.Tap.On() {
-		token = b.report(ctx, p, key, r, wait, err)
+		token = b.report(ctx, p, key, route, r, wait, err)
 	}
 	return p, token, err
 }

@@ -13,7 +13,7 @@ import (
 // Enter makes a bulkhead a [permitgate.Limiter]. It is [Bulkhead.AcquireN] at
 // the request's priority, which counts in the partition and in the total.
 func (b *Bulkhead) Enter(ctx context.Context, r permitgate.Request) (permitgate.Grant, error) {
-	part, token, err := b.admit(ctx, r.Key, requestOf(r))
+	part, token, err := b.admit(ctx, r.Key, &r.Route, requestOf(r))
 	if err != nil {
 		return permitgate.Grant{}, err
 	}
@@ -22,7 +22,7 @@ func (b *Bulkhead) Enter(ctx context.Context, r permitgate.Request) (permitgate.
 }
 
 func requestOf(r permitgate.Request) request {
-	return request{weight: cmp.Or(r.Weight, 1), priority: int8(r.Priority), mayWait: true, route: r.Route}
+	return request{weight: cmp.Or(r.Weight, 1), priority: int8(r.Priority), mayWait: true}
 }
 
 // Finish makes a partition the [permitgate.Owner] of its grants.
@@ -45,7 +45,7 @@ func (b *Bulkhead) MaxWait() time.Duration { return cmp.Or(b.config.MaxWait, b.c
 func (b *Bulkhead) Screen(r permitgate.Request) error {
 	err := b.screen(r.Key, requestOf(r))
 	if err != nil {
-		b.report(context.Background(), nil, r.Key, requestOf(r), 0, err)
+		b.report(context.Background(), nil, r.Key, &r.Route, requestOf(r), 0, err)
 	}
 	return err
 }

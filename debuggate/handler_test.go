@@ -68,7 +68,7 @@ func TestEachLimiterOfAChainInADryRunIsShownByItself(t *testing.T) {
 			"most_refused_keys": `[{"name":"a","count":3,"dry_run":true}]`,
 		})
 		steps[1].want(t, map[string]string{"step": "2", "type": `"permitgate.Cap"`, "refusals": `[{"outcome":"limit_exceeded","dry_run":true,"count":1}]`})
-		wantText(t, page, "Dry run: nobody", "step 2 of 2")
+		wantText(t, page, "Dry run: nobody", "step 2 of 2", "method Admit")
 
 		dry.Enforce(true)
 		ask(dry, 1, "a", "")
