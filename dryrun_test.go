@@ -154,9 +154,9 @@ func TestALateStandInCopiesTheRealCallAsMuchLaterAsItWaited(t *testing.T) {
 		first.Finish(nil)
 		for _, active := range []int64{4, 1, 0} {
 			wantUse(t, dry, active, 0)
-			time.Sleep(time.Second - 1)
+			time.Sleep(time.Second - time.Nanosecond)
 			wantUse(t, dry, active, 0)
-			time.Sleep(1)
+			time.Sleep(time.Nanosecond)
 		}
 		wantEqual(t, "results", [2]error{<-results, <-results}, [2]error{nil, errBoom})
 	})

@@ -82,14 +82,18 @@ func browse(t *testing.T, url string, seen <-chan sight) sight {
 	browser.Stdout, browser.Stderr = &output, &output
 	browser.Cancel = func() error { return browser.Process.Signal(os.Interrupt) } // so that it removes its temporary files
 	browser.WaitDelay = time.Minute
-	exited := make(chan error, 1)
-	go func() { exited <- browser.Run() }()
+	var err error
+	exited := make(chan struct{})
+	go func() {
+		defer close(exited)
+		err = browser.Run()
+	}()
 	select {
 	case s := <-seen:
 		stop()
 		<-exited
 		return s
-	case err := <-exited:
+	case <-exited:
 		t.Fatalf("the browser reported nothing: %v\n%s", err, &output)
 		return sight{}
 	}

@@ -191,7 +191,7 @@ func TestMemoryIsBoundedWhateverTheKeysAndHoweverLong(t *testing.T) {
 				for _, l := range []permitgate.Limiter{slot, dry, slot, dry} {
 					name := fmt.Sprint(period, i, time.Now().Nanosecond(), strings.Repeat("x", 1000))
 					ask(l, 1, name, name)
-					time.Sleep(1)
+					time.Sleep(time.Nanosecond)
 				}
 			}
 			time.Sleep(5 * time.Second)
