@@ -52,8 +52,8 @@ func (r request) observed(key string) observe.Call {
 }
 
 // admit returns the partition in which the request now holds its units, and the
-// watcher's token.
-func (b *Bulkhead) admit(ctx context.Context, key string, r request) (p *partition, token int64, err error) {
+// watcher's token. The route, which may be nil, is a pointer so that the arguments fit in registers.
+func (b *Bulkhead) admit(ctx context.Context, key string, route *string, r request) (p *partition, token int64, err error) {
 	var wait time.Duration
 	p, admitted, err := b.tryAlone(ctx, key, r, false)
 	if err != nil && r.priority == 0 && errors.Is(err, permitgate.ErrQueueFull) {
@@ -68,12 +68,8 @@ func (b *Bulkhead) admit(ctx context.Context, key string, r request) (p *partiti
 		err = b.actor().acquire(ctx, p, b.inherit(ctx, r))
 		wait = b.now() - began
 	}
-	switch {
-	case b.watcher == nil:
-	case err != nil:
-		b.watcher.Refused(r.observed(key), wait, refusal.Observed(ctx, err))
-	default:
-		token = b.watcher.Admitted(r.observed(key), wait, func() { p.Give(r.weight) })
+	if b.watcher != nil || b.config.Tap.On() {
+		token = b.report(ctx, p, key, route, r, wait, err)
 	}
 	return p, token, err
 }

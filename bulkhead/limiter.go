@@ -14,7 +14,7 @@ import (
 // the request's priority, which counts in the partition and in the total.
 func (b *Bulkhead) Enter(ctx context.Context, r permitgate.Request) (permitgate.Grant, error) {
 	r.Priority = b.watchedPriority(ctx, r.Priority)
-	part, token, err := b.admit(ctx, r.Key, requestOf(r))
+	part, token, err := b.admit(ctx, r.Key, &r.Route, requestOf(r))
 	if err != nil {
 		return permitgate.Grant{}, err
 	}
@@ -45,8 +45,8 @@ func (b *Bulkhead) MaxWait() time.Duration { return cmp.Or(b.config.MaxWait, b.c
 // under way it is sure of little, and leaves the rest to Enter.
 func (b *Bulkhead) Screen(r permitgate.Request) error {
 	err := b.screen(r.Key, requestOf(r))
-	if err != nil && b.watcher != nil {
-		b.watcher.Refused(requestOf(r).observed(r.Key), 0, err)
+	if err != nil {
+		b.report(context.Background(), nil, r.Key, &r.Route, requestOf(r), 0, err)
 	}
 	return err
 }
