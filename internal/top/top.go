@@ -44,7 +44,7 @@ type Entry struct {
 	Count int64
 }
 
-// Add counts the name once, as [Shown], unless it is empty.
+// Add counts the name once, in the form that [Shown] gives it. An empty name is not counted.
 func (c *Counter) Add(name string) {
 	if name == "" {
 		return
@@ -98,15 +98,21 @@ func (c *Counter) Most(n int) []Entry {
 	return entries[:min(n, len(entries))]
 }
 
-// Shown returns a name as UTF-8, and cut to about 128 bytes. Text that is not UTF-8 would
-// fail a whole scrape.
+// Shown returns a name as UTF-8 of at most 128 bytes, and an ellipsis if it was longer. Text
+// that is not UTF-8 would fail a whole scrape.
 func Shown(name string) string {
-	if len(name) > longestName {
-		end := longestName
-		for end > longestName-utf8.UTFMax && !utf8.RuneStart(name[end]) {
-			end--
-		}
-		name = name[:end] + "…"
+	// The first cut bounds the work. The second is needed because a bad byte becomes three.
+	return cut(strings.ToValidUTF8(cut(name), "\uFFFD"))
+}
+
+// cut ends a long name between two characters. It leaves a name that it has cut as it is.
+func cut(name string) string {
+	if len(strings.TrimSuffix(name, "…")) <= longestName {
+		return name
 	}
-	return strings.ToValidUTF8(name, "\uFFFD")
+	end := longestName
+	for end > longestName-utf8.UTFMax && !utf8.RuneStart(name[end]) {
+		end--
+	}
+	return name[:end] + "…"
 }

@@ -64,6 +64,12 @@ func TestNamesAreCutAndMendedBeforeTheyAreCounted(t *testing.T) {
 	wantMost(t, &c, 5, top.Entry{Name: "\uFFFD", Count: 3}, top.Entry{Name: long[:127] + "…", Count: 2})
 }
 
+func TestMendingANameDoesNotTakeItPastTheBound(t *testing.T) {
+	if got, want := top.Shown(strings.Repeat("a\xff", 64)), strings.Repeat("a\uFFFD", 32)+"…"; got != want {
+		t.Errorf("got %d bytes, want %d: %q", len(got), len(want), got)
+	}
+}
+
 func TestMemoryIsBoundedWhateverTheNames(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		before, c := heaptest.Live(), new(top.Counter)
