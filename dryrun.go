@@ -4,6 +4,7 @@ import (
 	"context"
 	"reflect"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -12,9 +13,13 @@ import (
 // A Rehearsal is a limiter that can be switched between a dry run and enforcing. Make
 // one with [DryRun]. Its methods are safe from any goroutine.
 type Rehearsal struct {
-	limiter     Limiter
-	usable      bool // otherwise every call gets the limiter's error
-	asksForDone bool // before it blocks, as every limiter of this library does
+	limiter Limiter
+	// usable is false for a nil limiter. No dry run starts then, so that the mistake shows
+	// at the first call and not on the day that the limit is enforced.
+	usable bool
+	// asksForDone is true if the limiter is known to ask for its context's Done before it
+	// blocks. For any other limiter, a timer ends the real call's pause.
+	asksForDone bool
 
 	run       atomic.Pointer[dryRun] // nil while enforcing; written under switching
 	switching sync.Mutex
@@ -24,7 +29,7 @@ type Rehearsal struct {
 
 // A dryRun lasts until the limit is next enforced.
 type dryRun struct {
-	ctx context.Context // ends with it
+	ctx context.Context // the parent of every stand-in's context
 	end context.CancelFunc
 }
 
@@ -39,7 +44,8 @@ type dryRun struct {
 // goroutine while it holds units.
 //
 // A limit that tunes itself cannot see what a lower limit would do to the backend. In a
-// dry run it applies only its greatest limit, to all of its callers.
+// dry run it applies only its greatest limit, even to callers that do not come through
+// the dry run. So wrap such a limiter once, and make all calls through the result.
 //
 // A panic of l or of its observers is logged, and reaches no caller. If l is your own and
 // blocks without watching its context, each call pauses for up to a millisecond. A nil l
@@ -54,15 +60,19 @@ func DryRun(l Limiter) *Rehearsal {
 	return r
 }
 
-// isOurs knows this library's limiters by their method Listen, and wrappers by what they wrap.
+// isOurs reports whether the limiter, and every limiter that it wraps, comes from this
+// library. It goes by the package of the type and not by its methods, since a user's type
+// gains a gate's methods by embedding one, and can still block in an Enter of its own.
 func isOurs(l Limiter) bool {
-	switch l := l.(type) {
-	case interface{ Unwrap() []Limiter }:
-		return !slices.ContainsFunc(l.Unwrap(), func(inner Limiter) bool { return !isOurs(inner) })
-	case interface{ Listen(func(CallEvent)) func() }:
-		return true
+	kind := reflect.TypeOf(l)
+	if kind.Kind() == reflect.Pointer {
+		kind = kind.Elem()
 	}
-	return false
+	if !strings.HasPrefix(kind.PkgPath()+"/", reflect.TypeFor[Rehearsal]().PkgPath()+"/") {
+		return false
+	}
+	wrapper, wraps := l.(interface{ Unwrap() []Limiter })
+	return !wraps || !slices.ContainsFunc(wrapper.Unwrap(), func(inner Limiter) bool { return !isOurs(inner) })
 }
 
 // Enforce ends the dry run if on is true, and otherwise starts another. Either applies to the
@@ -91,7 +101,8 @@ func (r *Rehearsal) Enforce(on bool) {
 // Enforcing reports whether the limit is enforced, which at first it is not.
 func (r *Rehearsal) Enforcing() bool { return r.run.Load() == nil }
 
-// rehearse tells each limiter that learns from its own effect whether it has any.
+// rehearse tells each self-tuning limiter that a dry run has begun or ended. Otherwise it
+// would cut its limit, see no effect on the backend, and draw the wrong conclusion.
 func rehearse(l Limiter, on bool) {
 	switch l := l.(type) {
 	case *Rehearsal: // it has a switch of its own
@@ -121,7 +132,8 @@ func (r *Rehearsal) Screen(request Request) error {
 	return nil
 }
 
-// Levels returns those of the limiter, if it has any, and says whether this is a dry run.
+// Levels returns the limiter's levels, and says whether this is a dry run. A chain has no
+// levels, so for metrics watch each of its limiters instead.
 func (r *Rehearsal) Levels() Levels {
 	levels := levelsOf(r.limiter)
 	levels.DryRun = levels.DryRun || !r.Enforcing()
@@ -141,10 +153,10 @@ func levelsOf(l Limiter) Levels {
 	return Levels{}
 }
 
-// Learns is that of the limiter, which hears the results of work in a dry run too.
+// Learns reports whether the limiter learns from results, which it hears in a dry run too.
 func (r *Rehearsal) Learns() bool { return learns(r.limiter) }
 
-// MaxWait is that of the limiter, or 0.
+// MaxWait returns the limiter's max wait, or 0 if it has none.
 func (r *Rehearsal) MaxWait() time.Duration { return maxWait(r.limiter) }
 
 // Unwrap returns the limiter that was given to [DryRun].

@@ -284,6 +284,36 @@ func TestALimiterThatIgnoresItsContextCostsAMillisecondAndBoundedGoroutines(t *t
 	})
 }
 
+// A pacedGate sleeps before it enters its gate, whose other methods it has by embedding.
+type pacedGate struct{ *permitgate.Gate }
+
+func (g pacedGate) Enter(ctx context.Context, r permitgate.Request) (permitgate.Grant, error) {
+	time.Sleep(time.Second)
+	return g.Gate.Enter(ctx, r)
+}
+
+// A pacedWrapper does the same, and names the gate by Unwrap.
+type pacedWrapper struct{ permitgate.Limiter }
+
+func (w pacedWrapper) Unwrap() []permitgate.Limiter {
+	return []permitgate.Limiter{w.Limiter.(pacedGate).Gate}
+}
+
+func TestAUsersLimiterThatBlocksAroundAGateCostsAMillisecond(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		paced := pacedGate{newGate(t, 4)}
+		for _, l := range []permitgate.Limiter{paced, &paced, pacedWrapper{paced}, permitgate.Chain(newGate(t, 1), paced)} {
+			began := time.Now()
+			must(t, permitgate.Run(t.Context(), permitgate.DryRun(l), oneUnit, func(context.Context) error { return nil }))
+			if pause := time.Since(began); pause != time.Millisecond {
+				t.Errorf("%T delayed the call by %v", l, pause)
+			}
+		}
+		time.Sleep(time.Second)
+		wantUse(t, paced, 0, 0)
+	})
+}
+
 func TestADryRunCancelsNobodyAndPassesOnTheCallersValues(t *testing.T) {
 	type key struct{}
 	synctest.Test(t, func(t *testing.T) {

@@ -11,13 +11,15 @@ import (
 )
 
 const (
-	// mostStandIns bounds those that wait. The length of a queue does not change how many
-	// calls a lasting overload loses, so the prediction survives the bound.
+	// mostStandIns bounds the stand-ins that wait, since each has a goroutine. The length of
+	// a queue does not change how many calls a lasting overload loses, so the prediction
+	// survives the bound.
 	mostStandIns = 4096
 	// patience bounds a real call's pause for a user's limiter, which may block without
 	// asking for its context's Done.
 	patience = time.Millisecond
-	// mostShrinks bounds those that a late stand-in has yet to copy. It skips any more.
+	// mostShrinks bounds the shrinks that a late stand-in has yet to copy. Further shrinks
+	// are skipped, so that the real call never blocks on its stand-in.
 	mostShrinks = 3
 )
 
@@ -54,7 +56,9 @@ type step struct {
 
 func (r *Rehearsal) sendStandIn(ctx context.Context, run *dryRun, request Request) Grant {
 	asking := r.asking.Add(1)
-	if asking > 2*mostStandIns { // the limiter keeps even those whose contexts have ended
+	if asking > 2*mostStandIns {
+		// Stand-ins beyond mostStandIns have their contexts ended. So many can gather only
+		// in a limiter that ignores its context, and this call therefore goes uncounted.
 		r.asking.Add(-1)
 		return Grant{}
 	}
@@ -96,6 +100,7 @@ func (r *Rehearsal) ask(s *standIn, request Request) (admitted bool) {
 	return err == nil
 }
 
+// settle ends the real call's pause. Only its first call counts.
 func (s *standIn) settle(late bool) {
 	s.settling.Do(func() {
 		if late {
@@ -105,7 +110,8 @@ func (s *standIn) settle(late bool) {
 	})
 }
 
-// Done is how the stand-in learns that it may have to wait.
+// Done is called by a limiter that is about to make the stand-in wait. That ends the real
+// call's pause, or else refuses a stand-in for which the queue has no place.
 func (s *standIn) Done() <-chan struct{} {
 	if s.surplus {
 		s.cancel(refusal.CutShort{Err: ErrQueueFull})
@@ -140,6 +146,7 @@ func (s *standIn) Finish(_ Request, _ int64, result error) {
 	s.follow(step{last: true, result: result})
 }
 
+// follow applies a step of the real call at once, or passes it to a late stand-in's goroutine.
 func (s *standIn) follow(next step) {
 	if s.steps == nil {
 		s.take(next)
@@ -149,6 +156,7 @@ func (s *standIn) follow(next step) {
 	s.steps <- next
 }
 
+// copySteps repeats each step of the real call, later by the time that the stand-in waited.
 func (s *standIn) copySteps(delay time.Duration) {
 	for next := (step{}); !next.last; s.take(next) {
 		next = <-s.steps
