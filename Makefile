@@ -12,13 +12,22 @@ APIDIFF := $(CURDIR)/.tools/apidiff-$(APIDIFF_VERSION)/apidiff
 # The packages, besides proptest's, with tests that need the build tag "explore".
 EXPLORED = $(filter-out ./proptest/%,$(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build explore' .))))
 
+# The race detector makes these tests several times slower, and has little to find in them: they
+# check the model or the checkers, or compare one call at a time. `make test` runs them without it.
+UNRACED := ^Test(TheKitRejects|EachLawRejects|The(Model|FaultyLedger)Obeys|AFailureShrinks|ScriptsReach|HistoriesReach
+UNRACED := $(UNRACED)|TheGateEqualsTheModel|WaitsThatRunOutTogetherEnd|TheBulkheadFollowsItsModelWhile|TheTotalIsDivided)
+
+# This bound is only there to end a hang. With go test's own, a slow machine could fail sound tests.
+TEST := test -timeout=60m
+
 SEED := $(or $(SOAK_SEED),$(shell date +%s))
 
 # Otherwise each test binary sleeps for a second as it exits.
 export GORACE ?= atexit_sleep_ms=0
 
 .PHONY: help demo demo-2pc demo-cluster demo-chain lint api bench bench-cluster bench-overload bench-backends charts
-.PHONY: test test-computing test-waiting test-explore soak soak-gate soak-backpressure soak-bulkhead soak-cluster soak-adaptive soak-origin
+.PHONY: test test-computing test-waiting test-explore test-threads
+.PHONY: soak soak-race soak-gate soak-backpressure soak-bulkhead soak-cluster soak-adaptive soak-origin
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-15s %s\n", $$1, $$2 }' Makefile
@@ -35,26 +44,35 @@ demo-cluster: ## Share one limit among three processes on a throwaway etcd (flag
 demo-chain: ## Overload the last of three services, with and without propagation (flags: ARGS=-h)
 	@go -C examples/chain run . $(ARGS)
 
-test: ## Run every module's tests with the race detector
+test: ## Run every module's tests
 	@$(MAKE) --no-print-directory -j4 test-computing test-explore test-waiting
 	@# go test hides the advice that comes with a skip.
 	@go -C examples/coordinator test -race -v -run IsInstalled ./internal/scratch | sed -n '/skipping/p'
 	@go -C contrib/promgate test -race -v -run IsInstalled . | sed -n '/skipping/p'
+	@go test -race -v -run IsInstalled ./debuggate | sed -n '/skipping/p'
 
 test-computing:
-	@set -ex; for module in $(COMPUTING); do go -C $$module test -timeout=30m -race ./...; done
-	go test -run 'Alloc|Memory' ./...
+	go $(TEST) -race -skip '$(UNRACED)' ./...
+	go $(TEST) -run 'Alloc|Memory|$(UNRACED)' ./...
+	@set -ex; for module in $(filter-out ./,$(COMPUTING)); do go -C $$module $(TEST) -race ./...; done
 
 test-waiting: $(WAITING:%/=test-in/%)
 
 test-in/%:
-	go -C $* test -race ./...
+	go -C $* $(TEST) -race ./...
 
 test-explore:
-	go test -timeout=30m -tags explore ./proptest/explore/...
-	go test -tags explore -run UnderEverySchedule $(EXPLORED)
+	go $(TEST) -tags explore ./proptest/explore/...
+	go $(TEST) -tags explore -run UnderEverySchedule $(EXPLORED)
 
-soak: soak-gate soak-backpressure soak-bulkhead soak-cluster soak-adaptive soak-origin ## Run the verification long, with fresh seeds
+# More threads than cores get preempted where a small machine's never are.
+test-threads: ## Run the root module's tests again, on 16 threads
+	GOMAXPROCS=16 go $(TEST) -race -count=1 -skip '$(UNRACED)' ./...
+
+soak: soak-race soak-gate soak-backpressure soak-bulkhead soak-cluster soak-adaptive soak-origin ## Run the verification long, with fresh seeds
+
+soak-race:
+	GOMAXPROCS=16 go test -count=1 -timeout=0 -race -run '$(UNRACED)' ./proptest ./bulkhead
 
 soak-gate:
 	@bash proptest/soak.sh

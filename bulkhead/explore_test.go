@@ -19,7 +19,7 @@ import (
 
 var (
 	preemptions = flag.Int("preemptions", 1, "explore every schedule with at most this many")
-	small       = flag.Int("small", 200, "allow one more preemption in a scenario that had at most this many schedules")
+	small       = flag.Int("small", 100, "allow one more preemption in a scenario that had at most this many schedules")
 	samples     = flag.Int("samples", 200, "random schedules for each scenario, with any number of preemptions")
 	seed        = flag.Uint64("seed", 1, "of the random schedules")
 	schedule    = flag.String("schedule", "", "replay this schedule of the scenario that -run selects")

@@ -26,6 +26,6 @@ method '1/5 Sequential equivalence' 'EqualsTheModel(CallByCall|WithKeysAndAges)$
 method '2/5 Laws of the model' '^TestTheModelObeysEveryLaw$' ./proptest -rapid.seed="$seed"
 method '3/5 Linearizability' '^TestTheGateIsLinearizable$' ./proptest -rapid.seed="$seed"
 method '4/5 Systematic interleavings' '^TestTheGateIsLinearizable|^TestEveryBranch' -tags explore ./proptest/explore \
-	-preemptions="$preemptions" -preemptions3="$preemptions" -samples="$samples" -scenarios="$scenarios" -seed="$seed"
+	-preemptions="$preemptions" -small=0 -samples="$samples" -scenarios="$scenarios" -seed="$seed"
 method '5/5 Hammer, under the race detector' 'UnderTheHammer$' -race ./proptest -rapid.seed="$seed"
 printf '\nAll five passed in %d s with SOAK_SEED=%s\n' "$SECONDS" "$seed"

@@ -4,6 +4,7 @@ package explore
 
 import (
 	"encoding/json"
+	"flag"
 	"fmt"
 	"go/ast"
 	"go/parser"
@@ -51,7 +52,8 @@ func rerunInstrumented(t *testing.T, packages ...string) {
 		t.Fatal(err)
 	}
 	out := goCommand(t, "test", "-tags=explore", "-vet=off", "-overlay="+o.write("overlay.json", string(index)), "-count=1", "-v",
-		"-run=^"+t.Name()+"$", ".", fmt.Sprint("-seed=", *seed), fmt.Sprint("-samples=", *samples))
+		"-run=^"+t.Name()+"$", ".", fmt.Sprint("-seed=", *seed), fmt.Sprint("-samples=", *samples),
+		fmt.Sprint("-timeout=", flag.Lookup("test.timeout").Value)) // or go test's own ten minutes would apply
 	counted := regexp.MustCompile(`counted .*`).FindString(out)
 	if counted == "" {
 		t.Fatalf("the test did not run:\n%s", out)

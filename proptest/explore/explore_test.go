@@ -15,8 +15,8 @@ import (
 )
 
 var (
-	preemptions     = flag.Int("preemptions", 2, "explore every schedule with at most this many")
-	ofThree         = flag.Int("preemptions3", 1, "the same for scenarios of three callers, which have the most schedules by far")
+	preemptions     = flag.Int("preemptions", 1, "explore every schedule with at most this many")
+	small           = flag.Int("small", 100, "allow one more preemption in a scenario that had at most this many schedules")
 	samples         = flag.Int("samples", 100, "random schedules for each scenario, with any number of preemptions")
 	randomScenarios = flag.Int("scenarios", 500, "random scenarios, each under 20 random schedules")
 	seed            = flag.Uint64("seed", 1, "of the random schedules and scenarios")
@@ -32,14 +32,20 @@ func TestTheGateIsLinearizableUnderEverySchedule(t *testing.T) {
 	for _, s := range scenarios() {
 		s.seen = &sightings{outcomes: map[model.Wake]bool{}}
 		s.run(t, func(t *testing.T, trial sched.Trial) error {
-			all, err := sched.Explore(s.preemptions(), trial)
+			// Each preemption multiplies the schedules, so only a small scenario can afford another.
+			depth := *preemptions
+			all, err := sched.Explore(depth, trial)
+			if err == nil && all <= *small {
+				depth++
+				all, err = sched.Explore(depth, trial)
+			}
 			if err != nil {
 				return err
 			}
 			if missed := s.missed(); len(missed) > 0 {
 				t.Errorf("no schedule shows %q", missed)
 			}
-			t.Logf("%s: %d schedules, preemptions up to %d", s.name, all, s.preemptions())
+			t.Logf("%s: %d schedules, preemptions up to %d", s.name, all, depth)
 			some, err := sched.Sample(*seed, *samples, trial)
 			ran, explored, sampled = ran+1, explored+all, sampled+some
 			return err
@@ -61,13 +67,6 @@ func TestTheGateIsLinearizableInRandomScenarios(t *testing.T) {
 		}
 	}
 	t.Logf("counted %d random schedules of %d random scenarios", sampled, ran)
-}
-
-func (s scenario) preemptions() int {
-	if len(s.callers) > 2 {
-		return *ofThree
-	}
-	return *preemptions
 }
 
 // run searches the scenario's schedules on the real gate, or replays the one on
