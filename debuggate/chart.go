@@ -35,7 +35,7 @@ var (
 	wouldRefuseFigure = figure{"would be refused", "dry", func(s sample) int64 { return s.WouldRefuse }}
 )
 
-// Charts draws what the limiter tells of itself.
+// Charts leaves out the levels or the calls of a limiter that does not report them.
 func (r limiterReport) Charts() (charts []chart) {
 	if len(r.History) == 0 {
 		return nil
@@ -69,7 +69,8 @@ func highest(history []sample, figures ...figure) (most int64) {
 	return most
 }
 
-// draw spans whole minutes. A value above the top is drawn just outside the square, and so is not seen.
+// draw makes a chart that spans whole minutes, so that its scale seldom changes. A
+// value above the top is drawn just outside the square, and so is not seen.
 func draw(title string, history []sample, most int64, figures ...figure) chart {
 	last := history[len(history)-1].At
 	minutes := max(1, math.Ceil(last.Sub(history[0].At).Minutes()-0.1))

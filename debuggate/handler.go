@@ -23,7 +23,7 @@ import (
 // format=json, or for a client that accepts only JSON, it gives the same as JSON.
 //
 // Call it once. From then on it counts each limiter's calls and reads its levels every second,
-// until the handler is garbage. It keeps five minutes of them, in under 2 MB for a limiter.
+// until the handler is collected. It keeps five minutes of them, in under 2 MB for a limiter.
 //
 // The limiters may be in use already. Each limiter of a chain is shown by itself. One of your own
 // is shown as far as it has the methods Levels, Listen and Holders of a [permitgate.Gate].
@@ -47,7 +47,8 @@ func Handler(limiters map[string]permitgate.Limiter) http.Handler {
 
 type handler struct{ watches []*watch }
 
-// sampleWhileAlive is a chain of timers, so that the page needs no goroutine and no Close.
+// sampleWhileAlive samples every second until the handler has been collected. Each timer
+// sets the next, so that the page needs no goroutine and no Close.
 func sampleWhileAlive(h weak.Pointer[handler], watches []*watch) {
 	time.AfterFunc(sampleEvery, func() {
 		if h.Value() == nil {
@@ -84,7 +85,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	for _, watch := range h.watches {
 		all.Limiters = append(all.Limiters, watch.report())
 	}
-	// Neither fails unless the client has left.
+	// Writing fails only if the client has left, and then there is nobody to tell.
 	if format == "json" || strings.HasPrefix(r.Header.Get("Accept"), "application/json") {
 		header.Set("Content-Type", "application/json")
 		_ = json.NewEncoder(w).Encode(all)

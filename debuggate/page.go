@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// The JSON has every route and decision. The page has room for these.
+// The page has room for only so many routes and decisions. The JSON has them all.
 const (
 	routesShown    = 20
 	decisionsShown = 4 // of each route
@@ -40,13 +40,14 @@ func (r limiterReport) LastMinute() (sum calls) {
 	return sum
 }
 
-// Percent is the share of the calls that so many are.
+// Percent formats part as a percentage of all the calls.
 func (c calls) Percent(part int64) string {
 	all := max(c.Admitted+c.Refused+c.WouldRefuse, 1)
 	return strconv.FormatFloat(100*float64(part)/float64(all), 'f', 1, 64) + "%"
 }
 
-// noLimit is less than any figure that stands for none, some of which have units in use taken off.
+// A figure from noLimit up means that there is no limit. Such figures start at math.MaxInt64,
+// but some have the units in use taken off.
 const noLimit = math.MaxInt64 / 2
 
 // number groups the digits of a count or a limit.

@@ -1,7 +1,6 @@
-// Package telemetry is what reports on limiters have in common, whatever the
-// metrics library. Use [Observe] to get events from a limiter that takes no
-// observer, such as a cap or your own.
+// Package telemetry helps to report on limiters, whatever the metrics library. Use
+// [Observe] to get events from a limiter that takes no observer, such as a cap or your own.
 //
-// The rest says what the modules contrib/promgate and contrib/otelgate report,
-// so that they agree. You need it only to write another like them.
+// The rest of the package defines what the modules contrib/promgate and contrib/otelgate
+// report, so that they agree. You need it only to write another module like them.
 package telemetry

@@ -12,10 +12,12 @@ import (
 )
 
 // Observe returns a limiter that admits as l does, and tells o of each call made
-// through it, under the rules of [permitgate.Observer]. It passes on Learns,
-// Screen, MaxWait and a permit's Shrink; for levels, watch l itself. Each admission costs one allocation, so
-// prefer a limiter's WithObserver option where it has one. A Wait is the time
-// that l's Enter took, even if there was room at once.
+// through it, under the rules of [permitgate.Observer]. An event's Wait is the time that
+// l's Enter took, even if there was room at once.
+//
+// The result passes on Learns, Screen, MaxWait and a permit's Shrink. It has no levels, so
+// give l itself to a metrics package's Watch. Each admission costs one allocation, so prefer
+// a limiter's WithObserver option where it has one.
 //
 // A nil limiter gives an error that matches [permitgate.ErrInvalidConfig].
 func Observe(l permitgate.Limiter, o permitgate.Observer) (permitgate.Limiter, error) {

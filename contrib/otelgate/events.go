@@ -15,7 +15,8 @@ func (m *Metrics) startCounters() {
 	}
 }
 
-// startDryRun does the same at the first sign of a dry run, which most limiters never have.
+// startDryRun gives each outcome of a dry run a series at 0. It runs only at the first sign of
+// a dry run, since most limiters never have one.
 func (m *Metrics) startDryRun() {
 	for outcome, l := range m.byOutcome {
 		if outcome != permitgate.OutcomeOf(nil) {

@@ -12,8 +12,10 @@ import (
 
 // refusals are the metrics that say who is refused most, and what a dry run would refuse.
 type refusals struct {
-	dryRun          *prometheus.CounterVec
-	dryRunByOutcome func() map[string]prometheus.Counter // starts them at 0; most limiters never have a dry run
+	dryRun *prometheus.CounterVec
+	// dryRunByOutcome starts every counter at 0 on its first call. That call waits for the
+	// first sign of a dry run, since most limiters never have one.
+	dryRunByOutcome func() map[string]prometheus.Counter
 
 	named        int // how many keys and routes; 0 without WithMostRefused
 	most         telemetry.MostRefused

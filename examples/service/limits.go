@@ -47,7 +47,7 @@ func newLimits(c config, registry prometheus.Registerer) (*limits, error) {
 		return nil, err
 	}
 	l.total, err = adaptive.New(
-		adaptive.WithMaxWait(c.maxWait), // and the others 503, after a wait
+		adaptive.WithMaxWait(c.maxWait), // a request that waits longer for the total gets 503
 		adaptive.WithFairShare(func(tenant string) int64 { return l.plans.Load().tier(tenant).Share }),
 		adaptive.WithObserver(totalMetrics.Observer()))
 	if err != nil {

@@ -16,7 +16,7 @@ import (
 type plans struct {
 	DryRun      bool          `json:"dry_run"`   // count who would be refused, and refuse nobody
 	Total       int64         `json:"total"`     // the most requests in progress; the limit tunes itself below this
-	MinTotal    *int64        `json:"min_total"` // the least that it tunes itself to; 1 if left out
+	MinTotal    *int64        `json:"min_total"` // the least that each route's limit is tuned to; 1 if left out
 	Tiers       map[name]tier `json:"tiers"`
 	DefaultTier name          `json:"default_tier"`
 	Tenants     map[name]name `json:"tenants"` // their tiers
