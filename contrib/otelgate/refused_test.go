@@ -1,6 +1,7 @@
 package otelgate_test
 
 import (
+	"errors"
 	"strconv"
 	"testing"
 	"testing/synctest"
@@ -40,4 +41,11 @@ func TestAKeyThatIsNoLongerRefusedMostLosesItsSeries(t *testing.T) {
 		}
 		r.wantLevels(t, series{})
 	})
+}
+
+func TestADryRunOfAChainCannotBeWatched(t *testing.T) {
+	chain := permitgate.Chain(must(permitgate.New(1)), must(permitgate.New(2)))
+	if _, err := must(otelgate.New("api")).Watch(permitgate.DryRun(chain)); !errors.Is(err, permitgate.ErrInvalidConfig) {
+		t.Errorf("got %v", err)
+	}
 }

@@ -9,17 +9,22 @@ import (
 	"go.opentelemetry.io/otel/metric"
 
 	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/telemetry"
 )
 
 // Watch reports any limiter's levels, read once at each collection. It goes on,
 // and keeps the limiter alive, until the registration's Unregister is called.
 //
 // A nil limiter gives an error that matches [permitgate.ErrInvalidConfig]. So
-// does a second limiter while the first is watched: give each a name of its own.
+// do a dry run of a chain, which has no levels, and a second limiter while the first is
+// watched: give each limiter a name of its own.
 func (m *Metrics) Watch(limiter permitgate.Leveler) (metric.Registration, error) {
 	// A nil limiter would otherwise panic later, on the exporter's goroutine.
 	if v := reflect.ValueOf(limiter); limiter == nil || v.Kind() == reflect.Pointer && v.IsNil() {
 		return nil, invalid("cannot watch a nil %T", limiter)
+	}
+	if !telemetry.HasLevels(limiter) {
+		return nil, invalid("this dry run has no levels: if it wraps a chain, watch each of the chain's limiters")
 	}
 	if !m.watching.CompareAndSwap(false, true) {
 		return nil, invalid("these metrics watch a limiter already")

@@ -1,6 +1,6 @@
 # Alerting rules for limiters that promgate or otelgate both observes and watches.
 # The thresholds are a start: set them from your own objectives.
-# A dry run harms nobody, so it raises none of them. Its refusals have a counter of their own.
+# A dry run harms nobody, so its refusals have a counter of their own, and raise no alert.
 groups:
   - name: permitgate
     rules:
