@@ -54,7 +54,8 @@ func TestTheMiddlewareMarksItsRequest(t *testing.T) {
 		"as are two":                     {opts: options{propagating}, header: slices.Repeat(claim, 2), want: "priority=0, age=0"},
 		"an outer mark stays":            {outer: 3, want: "priority=3, age=1000"},
 		"with the middleware's priority": {opts: options{ranking(5)}, outer: 3, want: "priority=5, age=1000"},
-		"and its priority beats a claim": {opts: options{propagating}, header: claim, outer: 3, want: "priority=3, age=250"},
+		"and it beats a younger claim":   {opts: options{propagating}, header: claim, outer: 3, want: "priority=3, age=1000"},
+		"but not the age of an older":    {opts: options{propagating}, header: []string{"priority=9, age=5000"}, outer: 3, want: "priority=3, age=5000"},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			ctx := t.Context()
@@ -78,6 +79,23 @@ func TestTheMiddlewareMarksItsRequest(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAnInnerMiddlewareKeepsTheWaitAtAnOuterOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, permit := fullGate(t)
+		time.AfterFunc(time.Second, permit.Release)
+		var got string
+		inner := httpgate.Limit(noLimit, propagating)(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+			got = permitgate.OriginOf(r.Context()).Encode()
+		}))
+		r := httptest.NewRequest(http.MethodGet, "/", nil)
+		r.Header.Set(originHeader, "priority=9, age=250")
+		httpgate.Limit(g, propagating)(inner).ServeHTTP(httptest.NewRecorder(), r)
+		if want := "priority=9, age=1250"; got != want {
+			t.Errorf("the handler saw %q, want %q", got, want)
+		}
+	})
 }
 
 func TestALimiterThatKnowsNothingOfMarksGetsTheClaimedPriority(t *testing.T) {

@@ -29,7 +29,13 @@ func (m *marked) begin(ctx context.Context, claim permitgate.Origin) {
 		*m = marked{Context: ctx, origin: permitgate.Origin{Began: time.Now()}}
 		return
 	}
-	claim.Priority = cmp.Or(permitgate.OriginOf(ctx).Priority, claim.Priority)
+	// An outer interceptor may have read the same claim before a long wait. The claim alone
+	// would leave that wait out of the age, and undo the priority that was chosen there.
+	outer := permitgate.OriginOf(ctx)
+	claim.Priority = cmp.Or(outer.Priority, claim.Priority)
+	if !outer.Began.IsZero() && outer.Began.Before(claim.Began) {
+		claim.Began = outer.Began
+	}
 	*m = marked{Context: ctx, origin: claim, claimed: true}
 }
 
@@ -39,6 +45,7 @@ func (m *marked) rank(named permitgate.Priority) permitgate.Priority {
 	return m.origin.Priority
 }
 
+// Value lets an outer mark stand, and changes only its priority, if the options named one.
 func (m *marked) Value(key any) any {
 	if key != (permitgate.OriginKey{}) {
 		return m.Context.Value(key)

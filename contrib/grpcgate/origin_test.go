@@ -88,6 +88,22 @@ func TestAnInnerInterceptorKeepsTheStartOfAnOuterOne(t *testing.T) {
 	})
 }
 
+func TestAnInnerInterceptorThatReadsTheClaimAgainKeepsWhatAnOuterOneMadeOfIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		slow := around(func(ctx context.Context, next work) error {
+			time.Sleep(time.Second)
+			return next(ctx)
+		})
+		var got string
+		layers := slices.Concat(limited(noLimit, propagating, ranking(3)).options(), slow.options(), limited(noLimit, propagating).options())
+		ctx := metadata.AppendToOutgoingContext(t.Context(), originKey, "priority=9, age=250")
+		_, err := unary(ctx, inMemory(t, unary, noting(&got), layers).client)
+		if want := "priority=3, age=1250"; err != nil || got != want {
+			t.Errorf("the handler saw %q, want %q (%v)", got, want, err)
+		}
+	})
+}
+
 // overHTTP is a transport to a handler, which shares nothing with its caller but the header.
 type overHTTP struct{ http.Handler }
 
