@@ -2,7 +2,6 @@ package grpcgate
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
@@ -21,11 +20,11 @@ import (
 // multiply the attempts of the next.
 //
 // A refusal is a status of ResourceExhausted or Unavailable, which loses its RetryInfo, or
-// another error that matches [permitgate.ErrOverloaded], which gets the code of [Status].
+// a limiter's error to which [Status] gives one of those codes, which becomes that status.
 // Nil and any other error are returned as they are. The context must be the handler's.
 func RefuseFinally(ctx context.Context, err error) error {
 	s, hasStatus := status.FromError(err)
-	if !hasStatus && errors.Is(err, permitgate.ErrOverloaded) {
+	if !hasStatus {
 		s = Status(err)
 	}
 	// A client's throttle counts each pushback as a failure, so no other error may have one.

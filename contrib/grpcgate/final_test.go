@@ -3,6 +3,8 @@ package grpcgate_test
 import (
 	"context"
 	"errors"
+	"fmt"
+	"strings"
 	"testing"
 	"testing/synctest"
 
@@ -27,6 +29,8 @@ func TestAFinalRefusalIsNotRetriedAndIsStillARefusal(t *testing.T) {
 			"the next hop's":     {grpcgate.Status(permitgate.ErrShed).Err(), codes.ResourceExhausted, true, false},
 			"for a key's limit":  {grpcgate.Status(permitgate.ErrKeyLimit).Err(), codes.ResourceExhausted, true, true},
 			"a limiter's error":  {permitgate.ErrQueueFull, codes.ResourceExhausted, true, false},
+			"a closed limiter's": {permitgate.ErrClosed, codes.Unavailable, true, false},
+			"a reset's":          {fmt.Errorf("%w: a secret", permitgate.ErrReset), codes.Unavailable, true, false},
 			"another library's":  {foreign, codes.ResourceExhausted, true, false},
 			"a hop that is down": {status.Error(codes.Unavailable, "down"), codes.Unavailable, false, false},
 		} {
@@ -39,6 +43,9 @@ func TestAFinalRefusalIsNotRetriedAndIsStillARefusal(t *testing.T) {
 			delay, quota := details(err)
 			if attempts != 1 || status.Code(err) != c.code || errors.Is(err, permitgate.ErrOverloaded) != c.overload || delay != 0 || quota != c.quota {
 				t.Errorf("%s: %d attempts gave %v, with a delay of %v", name, attempts, err, delay)
+			}
+			if strings.Contains(err.Error(), "secret") {
+				t.Errorf("%s: the client was told the reason: %v", name, err)
 			}
 		}
 	})
