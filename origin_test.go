@@ -3,6 +3,7 @@ package permitgate_test
 import (
 	"context"
 	"fmt"
+	"math/big"
 	"regexp"
 	"strings"
 	"testing"
@@ -44,6 +45,7 @@ func TestEncodeKeepsTheAgeWithinWhatParseOriginTakes(t *testing.T) {
 // originTexts has what each text reads as, or nothing if it is to be ignored.
 var originTexts = map[string]string{
 	"priority=64, age=250":             "priority=64, age=250",
+	"priority=+007, age=010":           "priority=7, age=10",
 	"age=0,priority=-128":              "priority=-128, age=0",
 	"\tpriority=127 , age=3600000 ":    "priority=127, age=3600000",
 	"priority=1, hops=3, age=2, later": "priority=1, age=2",
@@ -61,6 +63,10 @@ var originTexts = map[string]string{
 	"priority=0x1, age=1":                  "",
 	"priority=1, age=":                     "",
 	"priority=1,, age=1":                   "",
+	"priority=1, =2, age=1":                "",
+	"priority=1, age=1, age=1":             "",
+	"priority=1, priority=1, age=1":        "",
+	"priority=1, age=+1":                   "",
 	"Priority=1, Age=1":                    "",
 	"priority=1, age=1, priority=2, age=2": "",
 
@@ -68,15 +74,57 @@ var originTexts = map[string]string{
 	"priority=1, age=1, " + strings.Repeat("x", 110): "",
 }
 
+func wantOrigin(t *testing.T, text, want string) {
+	t.Helper()
+	origin, ok := permitgate.ParseOrigin(text)
+	if ok != (want != "") || ok && origin.Encode() != want || !ok && origin != (permitgate.Origin{}) {
+		t.Errorf("%q reads as %q, %v; want %q", text, origin.Encode(), ok, want)
+	}
+}
+
 func TestParseOriginIgnoresWhatIsMalformedOrAbsurd(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		for text, want := range originTexts {
-			origin, ok := permitgate.ParseOrigin(text)
-			if ok != (want != "") || ok && origin.Encode() != want || !ok && origin != (permitgate.Origin{}) {
-				t.Errorf("%q reads as %q, %v; want %q", text, origin.Encode(), ok, want)
-			}
+			wantOrigin(t, text, want)
 		}
 	})
+}
+
+var (
+	originMember = regexp.MustCompile(`(?s)^[ \t]*([^=]*?)(?:=(.*?))?[ \t]*$`)
+	originRanges = map[string]struct {
+		digits      *regexp.Regexp
+		least, most int64
+	}{
+		"priority": {regexp.MustCompile(`^[+-]?[0-9]+$`), -128, 127},
+		"age":      {regexp.MustCompile(`^[0-9]+$`), 0, 3600000},
+	}
+)
+
+// readAsTheGuideSays is the oracle of ParseOrigin, and gives its answers as originTexts does.
+// Its numbers cannot overflow.
+func readAsTheGuideSays(text string) string {
+	values := map[string]*big.Int{}
+	for member := range strings.SplitSeq(text, ",") {
+		parts := originMember.FindStringSubmatch(member)
+		name, value := parts[1], parts[2]
+		if name == "" {
+			return ""
+		}
+		r, known := originRanges[name]
+		if !known {
+			continue
+		}
+		n, _ := new(big.Int).SetString(value, 10)
+		if values[name] != nil || !r.digits.MatchString(value) || n.Cmp(big.NewInt(r.least)) < 0 || n.Cmp(big.NewInt(r.most)) > 0 {
+			return ""
+		}
+		values[name] = n
+	}
+	if len(text) > 128 || len(values) < 2 {
+		return ""
+	}
+	return fmt.Sprintf("priority=%v, age=%v", values["priority"], values["age"])
 }
 
 func FuzzParseOrigin(f *testing.F) {
@@ -84,26 +132,7 @@ func FuzzParseOrigin(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		synctest.Test(t, func(t *testing.T) {
-			origin, ok := permitgate.ParseOrigin(text)
-			if !ok {
-				wantEqual(t, "the origin of ignored text", origin, permitgate.Origin{})
-				return
-			}
-			age := time.Since(origin.Began)
-			if len(text) > 128 || age < 0 || age > time.Hour {
-				t.Fatalf("%q gives an age of %v", text, age)
-			}
-			// Each number has to be in the text, and not be what is left of one that overflowed.
-			digits := strings.TrimPrefix(fmt.Sprint(origin.Priority), "-")
-			for _, member := range []string{"priority=[+-]?0*" + digits, fmt.Sprint("age=0*", age.Milliseconds())} {
-				if !regexp.MustCompile(`(^|,)[ \t]*` + member + `[ \t]*(,|$)`).MatchString(text) {
-					t.Fatalf("%q reads as %q", text, origin.Encode())
-				}
-			}
-			again, _ := permitgate.ParseOrigin(origin.Encode())
-			wantEqual(t, "the origin after another hop", again, origin)
-		})
+		synctest.Test(t, func(t *testing.T) { wantOrigin(t, text, readAsTheGuideSays(text)) })
 	})
 }
 

@@ -1,9 +1,11 @@
 package ledger
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 )
@@ -16,10 +18,14 @@ func TestALineAgreesWithAPlainSlice(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var q Line[string]
 		var plain []*waiter
+		var now time.Duration
+		oldest := rapid.SampledFrom([]int{0, 1, 20}).Draw(t, "the greatest age")
 		t.Repeat(map[string]func(*rapid.T){
 			"push": func(t *rapid.T) {
 				for _, weight := range rapid.SliceOfN(weights, 1, 100).Draw(t, "weights") {
-					w := &waiter{Weight: weight}
+					now += time.Duration(rapid.IntRange(0, 1).Draw(t, "pause"))
+					age := Age(rapid.IntRange(0, oldest).Draw(t, "age"))
+					w := &waiter{Weight: weight, Age: age, Since: now - time.Duration(age)}
 					q.Push(w)
 					plain = append(plain, w)
 				}
@@ -44,6 +50,16 @@ func TestALineAgreesWithAPlainSlice(t *testing.T) {
 			"foremost": func(t *rapid.T) {
 				if len(plain) > 0 {
 					checkForemost(t, &q, plain, weights.Draw(t, "units"), rapid.Bool().Draw(t, "newest"))
+				}
+			},
+			"earliest": func(t *rapid.T) {
+				if len(plain) == 0 {
+					t.Skip()
+				}
+				units := weights.Draw(t, "units")
+				byStart := slices.SortedStableFunc(slices.Values(plain), func(v, w *waiter) int { return cmp.Compare(v.Since, w.Since) })
+				if got, want := q.Earliest(units), firstWithin(byStart, units); got != want {
+					t.Fatalf("earliest(%d) = %v, want %v", units, got, want)
 				}
 			},
 			"weigh": func(t *rapid.T) {
@@ -71,14 +87,19 @@ func reversed(waiters []*waiter) []*waiter {
 	return waiters
 }
 
+func firstWithin(waiters []*waiter, units int64) *waiter {
+	if i := slices.IndexFunc(waiters, func(w *waiter) bool { return w.Weight <= units }); i >= 0 {
+		return waiters[i]
+	}
+	return nil
+}
+
 func checkForemost(t *rapid.T, q *Line[string], plain []*waiter, units int64, newest bool) {
 	if newest {
 		plain = reversed(plain)
+		slices.SortStableFunc(plain, func(v, w *waiter) int { return cmp.Compare(w.Age, v.Age) })
 	}
-	var want *waiter
-	if i := slices.IndexFunc(plain, func(w *waiter) bool { return w.Weight <= units }); i >= 0 {
-		want = plain[i]
-	}
+	want := firstWithin(plain, units)
 	if got := q.Foremost(units, newest); got != want {
 		t.Fatalf("foremost(%d, %v) = %v, want %v", units, newest, got, want)
 	}
