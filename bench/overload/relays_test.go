@@ -64,12 +64,19 @@ func onFewWorkers(r sim.Relay) sim.Relay {
 	return r
 }
 
+func withAllLimited(r sim.Relay) sim.Relay {
+	r.Name, r.Limited = r.Name+"; all hops limited", allLimited
+	return r
+}
+
 // How soon they recover varies with the jitter of the retries, so the report measures that.
 func TestHopsThatRetryByTheRecipeRecoverFromADip(t *testing.T) {
-	seconds := onFewWorkers(recipe).Run(t, 1, Adaptive.New)
-	dip := sumOf(seconds[:dipSeconds])
-	atMost(t, "the attempts for each request in the dip", float64(dip.Attempts)/float64(dip.Requests), 1.2)
-	atLeast(t, "success in the last 10 s", success(seconds[len(seconds)-10:]...), 0.9)
+	for _, r := range []sim.Relay{recipe, withAllLimited(recipe)} {
+		seconds := onFewWorkers(r).Run(t, 1, Adaptive.New)
+		dip := sumOf(seconds[:dipSeconds])
+		atMost(t, r.Name+": the attempts for each request in the dip", float64(dip.Attempts)/float64(dip.Requests), 1.2)
+		atLeast(t, r.Name+": success from 5 s after the dip", success(seconds[dipSeconds+5:]...), 0.9)
+	}
 }
 
 func TestRetriesByTheRecipeAbsorbRefusalsByChance(t *testing.T) {
@@ -84,9 +91,7 @@ func TestReportRetriesAtThreeHops(t *testing.T) {
 		relay("budgets alone", recipe.Retriers, false), relay("final refusals alone", naive.Retriers, true),
 		recipe, httpRecipe,
 	} {
-		all := r
-		all.Name, all.Limited = r.Name+"; all hops limited", allLimited
-		relays = append(relays, r, all)
+		relays = append(relays, r, withAllLimited(r))
 	}
 	rows := inParallel(t, relays, func(r sim.Relay) string { return r.Name }, func(t *testing.T, r sim.Relay) []string {
 		var during, after, chance []sim.Second

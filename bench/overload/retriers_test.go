@@ -57,12 +57,18 @@ func backingOff(mayRetry func(error) bool) sim.Retrier {
 			if !mayRetry(err) || !sim.Retryable(err) || attempts == maxAttempts {
 				return err
 			}
-			select {
-			case <-time.After(time.Duration(float64(backoff) * (0.8 + 0.4*rand.Float64()))):
-			case <-ctx.Done():
+			if pause(ctx, backoff); ctx.Err() != nil {
 				return ctx.Err()
 			}
 		}
+	}
+}
+
+// pause sleeps for a fifth more or less than the backoff, or until ctx ends.
+func pause(ctx context.Context, backoff time.Duration) {
+	select {
+	case <-time.After(time.Duration(float64(backoff) * (0.8 + 0.4*rand.Float64()))):
+	case <-ctx.Done():
 	}
 }
 
@@ -70,12 +76,17 @@ func backingOff(mayRetry func(error) bool) sim.Retrier {
 func budgeted() sim.Retrier {
 	policy := retrypolicy.NewBuilder[struct{}]().
 		HandleIf(func(_ struct{}, err error) bool { return sim.Retryable(err) }).
-		WithMaxAttempts(maxAttempts).WithBackoff(firstBackoff, maxBackoff).WithJitterFactor(0.2).
-		WithBudget(budget.New()).
+		WithMaxAttempts(maxAttempts).WithBudget(budget.New()).
+		OnRetry(func(e failsafego.ExecutionEvent[struct{}]) { pause(e.Context(), firstBackoff<<(e.Retries()-1)) }).
 		ReturnLastFailure().
 		Build()
 	return func(ctx context.Context, attempt func() error) error {
-		err := failsafego.With(policy).WithContext(ctx).Run(attempt)
+		err := failsafego.With(policy).WithContext(ctx).Run(func() error {
+			if err := ctx.Err(); err != nil { // it ended in the pause, and a transport would send nothing
+				return err
+			}
+			return attempt()
+		})
 		if errors.Is(err, budget.ErrExceeded) {
 			return permitgate.ErrOverloaded
 		}

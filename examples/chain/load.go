@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"math/rand/v2"
 	"net/http"
 	"sync"
@@ -110,7 +112,7 @@ func offer(ctx context.Context, client *http.Client, site string, start time.Tim
 		requests.Go(func() {
 			ctx, cancel := context.WithDeadline(ctx, due.Add(deadline))
 			defer cancel()
-			if status, _ := get(ctx, client, site+path); status == http.StatusOK {
+			if get(ctx, client, site+path) == nil {
 				t.good.Add(1)
 				t.urgentGood.Add(urgent)
 			}
@@ -118,16 +120,21 @@ func offer(ctx context.Context, client *http.Client, site string, start time.Tim
 	}
 }
 
-func get(ctx context.Context, client *http.Client, url string) (status int, err error) {
+// get returns nil only for a 200.
+func get(ctx context.Context, client *http.Client, url string) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	response, err := client.Do(request)
 	if err != nil {
-		return 0, err
+		return err
 	}
-	return response.StatusCode, response.Body.Close()
+	defer discard(response)
+	if response.StatusCode == http.StatusOK {
+		return nil
+	}
+	return cmp.Or(refusalIn(response), errors.New(response.Status))
 }
 
 func sleepUntil(ctx context.Context, t time.Time) (slept bool) {

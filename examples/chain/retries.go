@@ -1,19 +1,23 @@
 package main
 
 import (
+	"io"
+	"math/rand/v2"
 	"net/http"
 	"time"
 
 	"github.com/failsafe-go/failsafe-go"
 	"github.com/failsafe-go/failsafe-go/budget"
 	"github.com/failsafe-go/failsafe-go/failsafehttp"
+	"github.com/failsafe-go/failsafe-go/fallback"
 	"github.com/failsafe-go/failsafe-go/retrypolicy"
 	"google.golang.org/grpc"
 
+	"github.com/permitgate/permitgate"
 	"github.com/permitgate/permitgate/httpgate"
 )
 
-// The first two are the recipes of docs/guide/services.md.
+// These are the recipes of docs/guide/services.md.
 
 var throttledRetries = grpc.WithDefaultServiceConfig(`{
 	"methodConfig": [{"name": [{}], "retryPolicy": {
@@ -26,20 +30,44 @@ var throttledRetries = grpc.WithDefaultServiceConfig(`{
 func withBudgetedRetries(next http.RoundTripper) http.RoundTripper {
 	policy := retrypolicy.NewBuilder[*http.Response]().
 		HandleIf(func(response *http.Response, _ error) bool { return httpgate.Retryable(response) }).
-		WithMaxAttempts(4).WithBackoff(25*time.Millisecond, 250*time.Millisecond).WithJitterFactor(0.2).
-		WithBudget(budget.New()).
-		OnRetryScheduled(closeRefusal).
+		WithMaxAttempts(4).WithBudget(budget.New()).
+		OnRetryScheduled(func(e failsafe.ExecutionScheduledEvent[*http.Response]) { discard(e.LastResult()) }).
+		OnRetry(backOff).
 		ReturnLastFailure().
 		Build()
-	return failsafehttp.NewRoundTripper(next, policy)
+	overBudget := fallback.NewBuilderWithError[*http.Response](permitgate.ErrOverloaded).HandleErrors(budget.ErrExceeded).Build()
+	return failsafehttp.NewRoundTripper(next, overBudget, policy)
 }
 
-// closeRefusal frees the connection and the permit of a response that nobody will see.
-func closeRefusal(e failsafe.ExecutionScheduledEvent[*http.Response]) {
-	_ = e.LastResult().Body.Close()
+// backOff takes the place of WithBackoff, whose pause does not count against the budget.
+// Retries that are refused at once would then take almost none of it, and never be stopped.
+func backOff(e failsafe.ExecutionEvent[*http.Response]) {
+	pause := 10 * time.Millisecond << e.Retries() // 20, 40 and 80 ms, and up to half as much again
+	select {
+	case <-time.After(pause + rand.N(pause/2)):
+	case <-e.Context().Done():
+	}
 }
 
-// The other two make as many attempts, however many of those fail.
+// discard frees the permit of a response that nobody will see. It reads a short body first,
+// or each retry would cost the overloaded server a new connection.
+func discard(response *http.Response) {
+	_, _ = io.CopyN(io.Discard, response.Body, 4<<10)
+	_ = response.Body.Close()
+}
+
+// refusalIn returns the error that a response stands for, or nil if it is no refusal.
+func refusalIn(response *http.Response) error {
+	switch response.StatusCode {
+	case http.StatusTooManyRequests:
+		return permitgate.ErrKeyLimit
+	case http.StatusServiceUnavailable:
+		return permitgate.ErrOverloaded
+	}
+	return nil
+}
+
+// The rest are what the demo compares the recipes with: the same retries, with no budget.
 
 var eagerRetries = grpc.WithDefaultServiceConfig(`{
 	"methodConfig": [{"name": [{}], "retryPolicy": {
@@ -52,5 +80,6 @@ func withEagerRetries(next http.RoundTripper) http.RoundTripper {
 	return failsafehttp.NewRoundTripper(next, retrypolicy.NewBuilder[*http.Response]().
 		HandleIf(func(response *http.Response, _ error) bool { return httpgate.Retryable(response) }).
 		WithMaxAttempts(4).WithBackoff(25*time.Millisecond, 250*time.Millisecond).WithJitterFactor(0.2).
-		OnRetryScheduled(closeRefusal).ReturnLastFailure().Build())
+		OnRetryScheduled(func(e failsafe.ExecutionScheduledEvent[*http.Response]) { discard(e.LastResult()) }).
+		ReturnLastFailure().Build())
 }

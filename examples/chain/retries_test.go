@@ -7,13 +7,15 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"github.com/failsafe-go/failsafe-go/budget"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/test/bufconn"
 
@@ -93,22 +95,18 @@ func overHTTP(t *testing.T, next func() answer) handler {
 	client := &http.Client{Transport: withBudgetedRetries(httpgate.LimitTransport(open, server, httpgate.WithPropagation()))}
 	return func(ctx context.Context) error {
 		// With a context that ended, a response that was left open would give its permit back too.
-		status, err := get(context.WithoutCancel(ctx), client, "http://next/")
-		if errors.Is(err, budget.ErrExceeded) || status == http.StatusServiceUnavailable {
-			return permitgate.ErrOverloaded
-		}
-		return err
+		return get(context.WithoutCancel(ctx), client, "http://next/")
 	}
 }
 
-// wantOfBothRecipes sends 1,000 requests a second for half a second, to a server that takes 50 ms.
-func wantOfBothRecipes(t *testing.T, s script, wantGood, leastAttempts, mostAttempts int64) {
+// wantOfBothRecipes sends 1,000 requests a second for half a second, to a server whose answers take that long.
+func wantOfBothRecipes(t *testing.T, takes time.Duration, s script, wantGood, leastAttempts, mostAttempts int64) {
 	for name, r := range map[string]recipe{"gRPC": overGRPC, "HTTP": overHTTP} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				var attempts, good atomic.Int64
 				send := r(t, func() answer {
-					defer time.Sleep(50 * time.Millisecond)
+					defer time.Sleep(takes)
 					return s(attempts.Add(1))
 				})
 				var requests sync.WaitGroup
@@ -132,7 +130,7 @@ func wantOfBothRecipes(t *testing.T, s script, wantGood, leastAttempts, mostAtte
 }
 
 func TestTheRecipesAbsorbOneRefusalInTwenty(t *testing.T) {
-	wantOfBothRecipes(t, func(n int64) answer {
+	wantOfBothRecipes(t, 50*time.Millisecond, func(n int64) answer {
 		if n%20 == 0 && n <= 400 { // at the very end, failsafe-go would have few calls to set retries against
 			return refused
 		}
@@ -141,9 +139,96 @@ func TestTheRecipesAbsorbOneRefusalInTwenty(t *testing.T) {
 }
 
 func TestTheRecipesAddLittleToAServerThatRefusesEverything(t *testing.T) {
-	wantOfBothRecipes(t, func(int64) answer { return refused }, 0, 501, 800) // four attempts each would be 2,000
+	// A full queue refuses at once, and one that sheds after a wait.
+	for _, takes := range []time.Duration{time.Millisecond, 50 * time.Millisecond} {
+		t.Run(takes.String(), func(t *testing.T) {
+			wantOfBothRecipes(t, takes, func(int64) answer { return refused }, 0, 501, 700) // four attempts each would be 2,000
+		})
+	}
 }
 
 func TestTheRecipesDoNotRetryAFinalRefusal(t *testing.T) {
-	wantOfBothRecipes(t, func(int64) answer { return refusedFinally }, 0, 500, 500)
+	wantOfBothRecipes(t, 50*time.Millisecond, func(int64) answer { return refusedFinally }, 0, 500, 500)
+}
+
+func TestTheHTTPRecipeRetriesOnOneConnection(t *testing.T) {
+	var attempts, connections atomic.Int64
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		attempts.Add(1)
+		httpgate.Refuse(w, r, permitgate.ErrShed)
+	}))
+	server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
+		if state == http.StateNew {
+			connections.Add(1)
+		}
+	}
+	server.Start()
+	defer server.Close()
+	// With one connection at most, a retry waits for the last one's to be idle or closed.
+	transport := &http.Transport{MaxConnsPerHost: 1}
+	defer transport.CloseIdleConnections()
+	err := get(t.Context(), &http.Client{Transport: withBudgetedRetries(transport)}, server.URL)
+	if !errors.Is(err, permitgate.ErrOverloaded) || attempts.Load() != 4 || connections.Load() != 1 {
+		t.Errorf("%d attempts on %d connections gave %v, want 4 on 1 and a refusal", attempts.Load(), connections.Load(), err)
+	}
+}
+
+func TestTheHTTPRecipeDoesNotRetryACallThatGotNoResponse(t *testing.T) {
+	attempts, down := 0, errors.New("down")
+	client := &http.Client{Transport: withBudgetedRetries(roundTripFunc(func(*http.Request) (*http.Response, error) {
+		attempts++
+		return nil, down
+	}))}
+	if err := get(t.Context(), client, "http://next/"); !errors.Is(err, down) || attempts != 1 {
+		t.Errorf("%d attempts gave %v", attempts, err)
+	}
+}
+
+func TestTheHTTPRecipeStopsPausingWhenItsCallerLeaves(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client := &http.Client{Transport: withBudgetedRetries(roundTripFunc(func(r *http.Request) (*http.Response, error) {
+			if err := r.Context().Err(); err != nil {
+				return nil, err
+			}
+			return &http.Response{StatusCode: http.StatusServiceUnavailable, Body: http.NoBody}, nil
+		}))}
+		const patience = 5 * time.Millisecond
+		ctx, cancel := context.WithTimeout(t.Context(), patience)
+		defer cancel()
+		start := time.Now()
+		if err := get(ctx, client, "http://next/"); !errors.Is(err, context.DeadlineExceeded) || time.Since(start) != patience {
+			t.Errorf("got %v after %v", err, time.Since(start))
+		}
+	})
+}
+
+// A lone call uses all its attempts. Of forty at once, the budget stops most.
+func TestAProxyThatRetriesByTheRecipeRefusesFinally(t *testing.T) {
+	for refusal, status := range map[error]int{permitgate.ErrShed: http.StatusServiceUnavailable, permitgate.ErrKeyLimit: http.StatusTooManyRequests} {
+		synctest.Test(t, func(t *testing.T) {
+			next := roundTripFunc(func(r *http.Request) (*http.Response, error) {
+				time.Sleep(50 * time.Millisecond)
+				w := httptest.NewRecorder()
+				httpgate.Refuse(w, r, refusal)
+				return w.Result(), nil
+			})
+			proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: "next"})
+			proxy.Transport = withBudgetedRetries(next)
+			proxy.ModifyResponse, proxy.ErrorHandler = refusalIn, httpgate.RefuseFinally
+
+			wantFinal := func(statuses ...int) {
+				w := httptest.NewRecorder()
+				proxy.ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/", nil))
+				if !slices.Contains(statuses, w.Code) || w.Header().Get("Permitgate-Retry") != "never" {
+					t.Errorf("%v became %d with %v", refusal, w.Code, w.Header())
+				}
+			}
+			wantFinal(status)
+			var requests sync.WaitGroup
+			for range 40 {
+				requests.Go(func() { wantFinal(status, http.StatusServiceUnavailable) })
+			}
+			requests.Wait()
+		})
+	}
 }
