@@ -147,6 +147,19 @@ func TestATransportSendsTheMarkOnlyIfItIsToldTo(t *testing.T) {
 	}
 }
 
+func TestATransportWithoutPropagationKeepsAClaimThatItsCallerWrote(t *testing.T) {
+	var heard []string
+	r, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://next/", nil)
+	check(t, err)
+	r.Header.Set(originHeader, "priority=9, age=5")
+	response, err := httpgate.LimitTransport(noLimit, overhearing(&heard)).RoundTrip(r)
+	check(t, err)
+	check(t, response.Body.Close())
+	if !slices.Equal(heard, r.Header[originHeader]) {
+		t.Errorf("sent %q", heard)
+	}
+}
+
 func TestTheAgeThatATransportSendsIncludesItsOwnWait(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g, permit := fullGate(t)

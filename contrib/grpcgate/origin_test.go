@@ -72,6 +72,20 @@ func TestAMarkCrossesAHopOnlyIfBothSidesAreToldToCarryIt(t *testing.T) {
 	})
 }
 
+func TestAClientWithNoMarkDropsACopiedClaimAndKeepsOtherMetadata(t *testing.T) {
+	inBubbles(t, func(t *testing.T, m method) {
+		var got metadata.MD
+		b := inMemory(t, m, func(ctx context.Context) error {
+			got, _ = metadata.FromIncomingContext(ctx)
+			return nil
+		}, nil, limitedClient(noLimit, propagating)...)
+		ctx := metadata.AppendToOutgoingContext(t.Context(), originKey, "priority=127, age=5", "tenant", "a")
+		if _, err := m(ctx, b.client); err != nil || got[originKey] != nil || !slices.Equal(got["tenant"], []string{"a"}) {
+			t.Errorf("the server got %v (%v)", got, err)
+		}
+	})
+}
+
 func TestAnInnerInterceptorKeepsTheStartOfAnOuterOne(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		slow := around(func(ctx context.Context, next work) error {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/permitgate/permitgate/internal/clock"
+	"github.com/permitgate/permitgate/internal/refusal"
 )
 
 // A timedScript is a script with a clock, which counts its readings.
@@ -226,6 +227,33 @@ func TestALateWaiterIsShedOnTimeWhenTheRoundsPass256(t *testing.T) {
 			if turn(); (late.Err != nil) != (round == mostPatience) {
 				t.Fatalf("a waiter of round %d has the error %v after %d more", joinedIn, late.Err, round)
 			}
+		}
+	}
+}
+
+// A waiter's stamp counts rounds modulo 128, so one of these lengths brings it full circle.
+func TestAWaiterThatWasSparedForManyRoundsIsShedOnceItIsNotFirst(t *testing.T) {
+	for spared := 120; spared < 140; spared++ {
+		r := gathers(2)
+		r.Shedding = true
+		s := timed(t, r)
+		playRounds := func(n int) {
+			for range n * int(r.Capacity) {
+				s.Release(1)
+				s.crowd("light", 2)
+			}
+		}
+		s.crowd("light", 2)
+		playRounds(roundsInOrder)
+		s.acquire("heavy", 2, 0)
+		playRounds(spared)
+		heavy := s.waiters["heavy"]
+		if !s.order.contains(heavy) {
+			t.Fatalf("the heavy waiter was not spared for %d rounds: %v", spared, heavy.Err)
+		}
+		s.acquire("urgent", 2, 1)
+		if playRounds(1); heavy.Err != refusal.ErrShed {
+			t.Errorf("after %d rounds, the next gave the heavy waiter %v", spared, heavy.Err)
 		}
 	}
 }

@@ -3,8 +3,10 @@ package limitertest_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -152,8 +154,20 @@ func (q *queue) wantOrder(t *testing.T, want ...string) {
 	}
 }
 
+// atAdaptivesTotal gives each call a route of its own. A call then finds room on its route,
+// and waits only for the limit of all routes together.
+func atAdaptivesTotal() way {
+	l := made(adaptive.New(adaptive.WithMaxLimit(1)))
+	var routes atomic.Int64
+	return func(ctx context.Context, fn work) error {
+		return permitgate.Run(ctx, l, permitgate.Request{Route: fmt.Sprint(routes.Add(1))}, fn)
+	}
+}
+
 func TestACallUnderBeginWaitsAtItsPriority(t *testing.T) {
-	eachWay(t, ways(3, false), func(t *testing.T, _ string, q *queue) {
+	all := ways(3, false)
+	all["adaptive's total"] = atAdaptivesTotal
+	eachWay(t, all, func(t *testing.T, _ string, q *queue) {
 		q.join(t.Context(), "")
 		q.join(permitgate.Begin(t.Context(), permitgate.PriorityLow), "low")
 		q.join(t.Context(), "normal")
