@@ -72,6 +72,20 @@ func TestAMarkCrossesAHopOnlyIfBothSidesAreToldToCarryIt(t *testing.T) {
 	})
 }
 
+func TestAClientWithNoMarkDropsACopiedClaimAndKeepsOtherMetadata(t *testing.T) {
+	inBubbles(t, func(t *testing.T, m method) {
+		var got metadata.MD
+		b := inMemory(t, m, func(ctx context.Context) error {
+			got, _ = metadata.FromIncomingContext(ctx)
+			return nil
+		}, nil, limitedClient(noLimit, propagating)...)
+		ctx := metadata.AppendToOutgoingContext(t.Context(), originKey, "priority=127, age=5", "tenant", "a")
+		if _, err := m(ctx, b.client); err != nil || got[originKey] != nil || !slices.Equal(got["tenant"], []string{"a"}) {
+			t.Errorf("the server got %v (%v)", got, err)
+		}
+	})
+}
+
 func TestAnInnerInterceptorKeepsTheStartOfAnOuterOne(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		slow := around(func(ctx context.Context, next work) error {
@@ -84,6 +98,22 @@ func TestAnInnerInterceptorKeepsTheStartOfAnOuterOne(t *testing.T) {
 			if inMemory(t, unary, noting(&got), layers).call("a").want(codes.OK, ""); got != want {
 				t.Errorf("the handler saw %q, want %q", got, want)
 			}
+		}
+	})
+}
+
+func TestAnInnerInterceptorThatReadsTheClaimAgainKeepsWhatAnOuterOneMadeOfIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		slow := around(func(ctx context.Context, next work) error {
+			time.Sleep(time.Second)
+			return next(ctx)
+		})
+		var got string
+		layers := slices.Concat(limited(noLimit, propagating, ranking(3)).options(), slow.options(), limited(noLimit, propagating).options())
+		ctx := metadata.AppendToOutgoingContext(t.Context(), originKey, "priority=9, age=250")
+		_, err := unary(ctx, inMemory(t, unary, noting(&got), layers).client)
+		if want := "priority=3, age=1250"; err != nil || got != want {
+			t.Errorf("the handler saw %q, want %q (%v)", got, want, err)
 		}
 	})
 }
