@@ -18,6 +18,7 @@ import (
 type settings struct {
 	rounds               int
 	budget               time.Duration
+	shorten              int
 	only, earlier, chart string
 	probe, serve         bool
 }
@@ -26,6 +27,7 @@ func main() {
 	var s settings
 	flag.IntVar(&s.rounds, "rounds", 11, "interleaved rounds of each workload")
 	flag.DurationVar(&s.budget, "budget", 10*time.Second, "time after which a workload that has had 3 rounds gets no more")
+	flag.IntVar(&s.shorten, "shorten", 1, "divide the operations in a round by this; on a busy machine, many short rounds give a steadier median")
 	flag.StringVar(&s.only, "only", "", "run the workloads whose names match this regular expression")
 	flag.StringVar(&s.earlier, "earlier", workload.Released, "the commit to run side by side, or '' for none")
 	flag.StringVar(&s.chart, "chart", "", "draw the chart in this .svg or .png file")
@@ -89,6 +91,9 @@ func measureAll(workloads []workload.Workload, s settings) (results []result, er
 		defer probed.stop()
 	}
 	for _, w := range workloads {
+		if s.shorten > 1 && !w.Fixed {
+			w.Ops = max(1, w.Ops/s.shorten)
+		}
 		results = append(results, measure(withProbes(withEarlier(w, s.earlier, earlier), probed), s.rounds, s.budget, os.Stderr))
 	}
 	return results, nil

@@ -13,18 +13,19 @@ import (
 func init() { register(bulkheadWorkloads) }
 
 func bulkheadWorkloads() []Workload {
-	roomy := bulkhead.WithTotal(1000)
+	total := bulkhead.WithTotal(roomy)
 	return []Workload{
+		bulkheadKeys(),
 		sinceEarlier("bulkhead-alone", 500_000, 0,
 			Side{"fixed", func(ops int) Sample { return doKeys(newFixed(8), 1, 1, ops, nothing) }},
-			Side{"fixed-total", func(ops int) Sample { return doKeys(newFixed(8, roomy), 1, 1, ops, nothing) }},
+			Side{"fixed-total", func(ops int) Sample { return doKeys(newFixed(8, total), 1, 1, ops, nothing) }},
 			Side{"new-key", func(ops int) Sample { return doKeys(newKeyed(8), 1, 1, ops, nothing) }},
 			Side{"key-in-use", func(ops int) Sample { return doKeys(withKeyHeld(newKeyed(8)), 1, 1, ops, nothing) }},
-			Side{"key-in-use-total", func(ops int) Sample { return doKeys(withKeyHeld(newKeyed(8, roomy)), 1, 1, ops, nothing) }},
+			Side{"key-in-use-total", func(ops int) Sample { return doKeys(withKeyHeld(newKeyed(8, total)), 1, 1, ops, nothing) }},
 		),
 		sinceEarlier("bulkhead-two-callers", 300_000, 0,
 			Side{"one-partition", func(ops int) Sample { return doKeys(newFixed(8), 2, 1, ops, nothing) }},
-			Side{"two-keys-total", func(ops int) Sample { return doKeys(newKeyed(8, roomy), 2, 2, ops, nothing) }},
+			Side{"two-keys-total", func(ops int) Sample { return doKeys(newKeyed(8, total), 2, 2, ops, nothing) }},
 		),
 		sinceEarlier("bulkhead-hand-off", 50_000, 0,
 			Side{"one-key", func(ops int) Sample { return doKeys(newKeyed(8), 64, 1, ops, runtime.Gosched) }},
@@ -34,6 +35,31 @@ func bulkheadWorkloads() []Workload {
 			}},
 		),
 		{Name: "bulkhead-waiting-key", Ops: 1000, Fixed: true, Sides: []Side{{"keyed", waitingKeys}}, Comparisons: []Comparison{{"keyed", Earlier, 0}}},
+	}
+}
+
+// bulkheadKeys has one caller go round keys that are idle between its calls. With one key a
+// shard would find that key's last partition ready for it, which real traffic seldom does.
+func bulkheadKeys() Workload {
+	over := func(count int) func(int) Sample {
+		return func(ops int) Sample {
+			b, keys := newKeyed(8), numbered("tenant-", count)
+			return callers(1, ops, func(ctx context.Context, _, ops int) {
+				key := 0
+				for range ops {
+					check(b.Do(ctx, keys[key], func(context.Context) error { return nil }))
+					if key++; key == count {
+						key = 0
+					}
+				}
+			})
+		}
+	}
+	const one, few, many = "1-key", "10k-keys", "100k-keys"
+	return Workload{
+		Name: "bulkhead-idle-key", Ops: 300_000,
+		Sides:       []Side{{one, over(1)}, {few, over(10_000)}, {many, over(100_000)}, {XSync, handling(1, xsyncHandler)}},
+		Comparisons: []Comparison{{one, XSync, 0.45}, {few, XSync, 0}, {many, few, flat}, {one, Earlier, 0}, {few, Earlier, 0}},
 	}
 }
 

@@ -1,7 +1,7 @@
 package workload
 
 import (
-	"context"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"time"
@@ -13,84 +13,108 @@ import (
 	"github.com/permitgate/permitgate/httpgate"
 )
 
+// What a middleware costs depends on which methods its ResponseWriter has, and on how
+// deep its request's context is. So these workloads take both from a real server.
+
 func init() { register(middlewareWorkloads) }
 
-func middlewareWorkloads() []Workload { return []Workload{httpAdmitted(), httpRefused()} }
-
-// httpAdmitted is a middleware's cost for each request, with no network.
-func httpAdmitted() Workload {
-	limited := func() http.Handler { return httpgate.Limit(newGate(1))(noContent) }
-	return Workload{
-		Name: "http-admitted", Ops: 100_000,
-		Sides: []Side{
-			{"limit", serving(limited, new(http.Server), http.StatusNoContent)},
-			{"limit-with-timeouts", serving(limited, &http.Server{WriteTimeout: time.Minute}, http.StatusNoContent)},
-			{"limit-learning", serving(func() http.Handler {
-				return httpgate.Limit(learningGate{newGate(1)})(noContent)
-			}, new(http.Server), http.StatusNoContent)},
-			{Failsafe, serving(func() http.Handler {
-				return failsafehttp.NewHandler(noContent, bulkhead.New[*http.Response](1)) //nolint:bodyclose // only a type argument
-			}, new(http.Server), http.StatusNoContent)},
-			{"bare", serving(func() http.Handler { return noContent }, new(http.Server), http.StatusNoContent)},
-		},
-		Comparisons: []Comparison{
-			{"limit", Failsafe, 2}, {"limit-with-timeouts", Failsafe, 2}, {"limit-learning", Failsafe, 0}, {"limit", "bare", 0},
-		},
+func middlewareWorkloads() []Workload {
+	return []Workload{
+		admitting("http1", func(s *httptest.Server) { s.Start() }),
+		admitting("http2", func(s *httptest.Server) {
+			s.EnableHTTP2 = true
+			s.StartTLS()
+		}),
+		admitting("http1-timeouts", func(s *httptest.Server) {
+			s.Config.ReadTimeout, s.Config.WriteTimeout = time.Hour, time.Hour
+			s.Start()
+		}),
+		routed(),
 	}
 }
 
-// httpRefused has a bare handler that refuses by itself.
-func httpRefused() Workload {
+// A middleware wraps a handler in a new limiter that has room for every request.
+type middleware func(next http.Handler) http.Handler
+
+func limitAdaptive(next http.Handler) http.Handler { return httpgate.Limit(newAdaptive())(next) }
+func limitTimed(next http.Handler) http.Handler    { return httpgate.Limit(newTimedAdaptive())(next) }
+func limitGate(next http.Handler) http.Handler     { return httpgate.Limit(newGate(roomy))(next) }
+func unlimited(next http.Handler) http.Handler     { return next }
+
+func limitFailsafe(next http.Handler) http.Handler {
+	return failsafehttp.NewHandler(next, bulkhead.New[*http.Response](roomy)) //nolint:bodyclose // only a type argument
+}
+
+// refuseGate and refuseFailsafe have no room, and no queue.
+func refuseGate(next http.Handler) http.Handler {
+	return httpgate.Limit(newGate(1, permitgate.WithInitialTokens(0), permitgate.WithQueueCapacity(0)))(next)
+}
+
+func refuseFailsafe(next http.Handler) http.Handler {
+	full := bulkhead.New[*http.Response](1) //nolint:bodyclose // only a type argument
+	expect(full.TryAcquirePermit())
+	return failsafehttp.NewHandler(next, full)
+}
+
+// admitting is a middleware's own cost for a request, on the server that start starts.
+func admitting(name string, start func(*httptest.Server)) Workload {
 	return Workload{
-		Name: "http-refused", Ops: 100_000,
+		Name: name, Ops: 50_000,
 		Sides: []Side{
-			{"limit", serving(func() http.Handler {
-				return httpgate.Limit(newGate(1, permitgate.WithInitialTokens(0), permitgate.WithQueueCapacity(0)))(noContent)
-			}, new(http.Server), http.StatusServiceUnavailable)},
-			{Failsafe, serving(func() http.Handler {
-				full := bulkhead.New[*http.Response](1) //nolint:bodyclose // only a type argument
-				expect(full.TryAcquirePermit())
-				return failsafehttp.NewHandler(noContent, full)
-			}, new(http.Server), http.StatusTooManyRequests)},
-			{"bare", serving(func() http.Handler {
-				return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-					http.Error(w, "Service Unavailable", http.StatusServiceUnavailable)
-				})
-			}, new(http.Server), http.StatusServiceUnavailable)},
+			{Adaptive, withinRequest(start, limitAdaptive)},
+			{adaptiveTimed, withinRequest(start, limitTimed)},
+			{Gate, withinRequest(start, limitGate)},
+			{Failsafe, withinRequest(start, limitFailsafe)},
 		},
-		Comparisons: []Comparison{{"limit", Failsafe, 0}, {"limit", "bare", 0}},
+		Comparisons: []Comparison{{Adaptive, Failsafe, 2}, {adaptiveTimed, Failsafe, 0}, {Gate, Failsafe, 2}, {Adaptive, Earlier, 0}},
 	}
 }
 
-var noContent = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) })
-
-// A learningGate shows what finding out the results costs, apart from using them.
-type learningGate struct{ *permitgate.Gate }
-
-func (learningGate) Learns() bool { return true }
-
-// serving gives the handler a request whose context is like a server's.
-func serving(newHandler func() http.Handler, server *http.Server, status int) func(int) Sample {
-	return func(ops int) Sample {
-		h, w := newHandler(), &statusWriter{header: http.Header{}}
-		ctx, cancel := context.WithCancel(context.WithValue(context.Background(), http.ServerContextKey, server))
-		defer cancel()
-		r := httptest.NewRequestWithContext(ctx, http.MethodGet, "/", nil)
-		return timed(ops, func() {
-			for range ops {
-				w.status = 0
-				h.ServeHTTP(w, r)
-				expect(w.status == status)
+// routed puts each middleware around a ServeMux, as the README does. Limit then looks
+// the route up before the ServeMux does so again.
+func routed() Workload {
+	around := func(wrap middleware) func(int) Sample {
+		return withinRequest((*httptest.Server).Start, func(next http.Handler) http.Handler {
+			mux := http.NewServeMux()
+			for _, pattern := range []string{"/healthz", "GET /users/{id}", "POST /users", "GET /orders", "/"} {
+				mux.Handle(pattern, next)
 			}
+			return wrap(mux)
 		})
 	}
+	return Workload{
+		Name: "http1-mux", Ops: 50_000,
+		Sides:       []Side{{Adaptive, around(limitAdaptive)}, {Failsafe, around(limitFailsafe)}, {"mux-alone", around(unlimited)}},
+		Comparisons: []Comparison{{Adaptive, Failsafe, 0}},
+	}
 }
 
-type statusWriter struct {
-	header http.Header
-	status int
-}
+// withinRequest sends a server one request, whose handler passes its writer and the request
+// through the middleware over and over. The network thus has no part in the timing.
+func withinRequest(start func(*httptest.Server), wrap middleware) func(int) Sample {
+	return func(ops int) Sample {
+		served, samples := 0, make(chan Sample, 1)
+		limited := wrap(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			served++
+			_, _ = w.Write(nil) // unlike WriteHeader, this may be repeated
+		}))
+		server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			samples <- timed(ops, func() {
+				for range ops {
+					limited.ServeHTTP(w, r)
+				}
+			})
+		}))
+		start(server)
+		defer server.Close()
 
-func (w *statusWriter) Header() http.Header         { return w.header }
-func (w *statusWriter) WriteHeader(status int)      { w.status = status }
-func (w *statusWriter) Write(p []byte) (int, error) { return len(p), nil }
+		response, err := server.Client().Get(server.URL + "/orders")
+		check(err)
+		_, err = io.Copy(io.Discard, response.Body)
+		check(err)
+		check(response.Body.Close())
+		sample := <-samples
+		expect(served == ops && (response.ProtoMajor == 2) == server.EnableHTTP2)
+		return sample
+	}
+}

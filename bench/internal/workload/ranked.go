@@ -50,7 +50,7 @@ func rankedHandOff(name string, n int, capacity int64) Workload {
 		},
 		Comparisons: []Comparison{
 			{"fixed-priorities", "plain", 0.7}, {"drawn-priorities", "plain", 0.7},
-			{"shedding-answers", "plain", 0.5}, {"shedding-admissions", "plain", 0},
+			{"shedding-answers", "plain", 0.66}, {"shedding-admissions", "plain", 0},
 		},
 	}
 }

@@ -19,12 +19,14 @@ func throughLimiter(n int) Workload {
 			{"run", handling(n, func(capacity int64) handler { return runHandler(newGate(capacity)) })},
 			{"run-in-middleware", handling(n, func(capacity int64) handler { return runMiddleware(newGate(capacity)) })},
 			{"run-wrapped", handling(n, func(capacity int64) handler { return runHandler(wrapped{newGate(capacity)}) })},
+			{"run-forwarded", handling(n, func(capacity int64) handler { return runHandler(&forwarding{newGate(capacity)}) })},
 			{"acquire", handling(n, func(capacity int64) handler { return acquireHandler(newGate(capacity)) })},
 			{XSync, handling(n, xsyncHandler)},
 		},
 		Comparisons: []Comparison{
-			{"run", XSync, 1.1}, {"run-in-middleware", XSync, 1.1}, {"run-wrapped", XSync, 0}, {"acquire", XSync, 0},
-			{"run", Earlier, noSlower}, {"run-wrapped", Earlier, noSlower}, {"acquire", Earlier, noSlower},
+			{"run", XSync, 1.1}, {"run-in-middleware", XSync, 1.1}, {"run-wrapped", XSync, 0.9}, {"acquire", XSync, 0.9},
+			{"run-forwarded", XSync, 0},
+			{"run", Earlier, noSlower}, {"run-wrapped", Earlier, noSlower}, {"run-forwarded", Earlier, noSlower}, {"acquire", Earlier, noSlower},
 		},
 	}
 }
@@ -32,6 +34,13 @@ func throughLimiter(n int) Workload {
 // wrapped hides a gate from the short cut that Run takes for one, and so costs
 // what any other limiter does.
 type wrapped struct{ *permitgate.Gate }
+
+// forwarding is the guide's kind of wrapper. Its own Enter copies the grant once more.
+type forwarding struct{ next permitgate.Limiter }
+
+func (f *forwarding) Enter(ctx context.Context, r permitgate.Request) (permitgate.Grant, error) {
+	return f.next.Enter(ctx, r)
+}
 
 //go:noinline
 func runHandler(l permitgate.Limiter) handler {

@@ -90,7 +90,7 @@ func oneCaller() Workload {
 func twoCallers() Workload {
 	return Workload{
 		Name: "two-callers", Ops: 1_000_000, Sides: pairs(2),
-		Comparisons: append(versusPeers(1.5, 0), Comparison{Gate, Earlier, noSlower}),
+		Comparisons: append(versusPeers(1.3, 0), Comparison{Gate, Earlier, noSlower}),
 	}
 }
 

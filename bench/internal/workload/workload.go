@@ -12,6 +12,7 @@ import (
 	"context"
 	"runtime"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
@@ -21,6 +22,7 @@ import (
 // The names of the sides that several workloads share.
 const (
 	Gate      = "gate"
+	Adaptive  = "adaptive"
 	Semaphore = "semaphore"
 	XSync     = "xsync"
 	Channel   = "channel"
@@ -33,6 +35,12 @@ const Earlier = "earlier"
 
 // noSlower is the target of a path that must stay as fast as it was, within the noise.
 const noSlower = 0.95
+
+// flat is the least throughput wanted at ten times the size. Caches account for the rest.
+const flat = 0.7
+
+// roomy is more units than any workload's callers hold at once.
+const roomy = 1 << 20
 
 // Released is the commit of the last release.
 const Released = "6d9cd25"
@@ -157,6 +165,14 @@ func launch(n int, wait func(i int)) (done *sync.WaitGroup) {
 func percentile(durations []time.Duration, fraction float64) float64 {
 	slices.Sort(durations)
 	return float64(durations[int(fraction*float64(len(durations)-1))]) / float64(time.Microsecond)
+}
+
+func numbered(prefix string, n int) []string {
+	names := make([]string, n)
+	for i := range names {
+		names[i] = prefix + strconv.Itoa(i)
+	}
+	return names
 }
 
 func newGate(capacity int64, opts ...permitgate.Option) *permitgate.Gate {
