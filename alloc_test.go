@@ -68,6 +68,28 @@ func TestUncontendedCallsAllocateNothing(t *testing.T) {
 	}
 }
 
+func TestRunAndAcquireAllocateNothingThroughAWrapperOrAChain(t *testing.T) {
+	limiters := map[string]permitgate.Limiter{
+		"gate":    newGate(t, 1),
+		"cap":     newCap(t, 1),
+		"wrapped": struct{ permitgate.Limiter }{newGate(t, 1)},
+	}
+	if !raceDetector { // under which sync.Pool drops items on purpose
+		limiters["chain"] = permitgate.Chain(newGate(t, 1), newCap(t, 1), newGate(t, 1))
+	}
+	ctx, request := t.Context(), permitgate.Request{Key: "key", Route: "route"}
+	for name, l := range limiters {
+		wantNoAllocs(t, "Run on "+name, func() {
+			must(t, permitgate.Run(ctx, l, request, func(context.Context) error { return nil }))
+		})
+		wantNoAllocs(t, "Acquire on "+name, func() {
+			_, p, err := permitgate.Acquire(ctx, l, request)
+			must(t, err)
+			p.Release()
+		})
+	}
+}
+
 func TestRefusalsForLoadAllocateNothing(t *testing.T) {
 	for _, c := range []struct {
 		name           string

@@ -114,9 +114,11 @@ func (c *Cap) Capacity() int64 { return c.capacity }
 // Enter makes a cap a [Limiter]. It takes as many slots as the request weighs,
 // and ignores its key and priority. It fails, for the first reason that applies,
 // with [ErrInvalidWeight], the context's error, [ErrTooHeavy] or a [*LimitError].
-func (c *Cap) Enter(ctx context.Context, r Request) (Grant, error) {
-	r = r.weighed()
-	err := ctx.Err()
+func (c *Cap) Enter(ctx context.Context, r Request) (grant Grant, err error) {
+	r.Weight = r.units()
+	grant.Owner = (*capOwner)(c)
+	grant.Request.setWeighed(&r) // before the swap, as in Gate.Enter
+	err = ctx.Err()
 	switch {
 	case r.Weight < 0:
 		err = refusal.InvalidWeight(r.Weight)
@@ -132,7 +134,7 @@ func (c *Cap) Enter(ctx context.Context, r Request) (Grant, error) {
 	if err != nil {
 		return Grant{}, err
 	}
-	return Grant{Owner: (*capOwner)(c), Request: r}, nil
+	return grant, nil
 }
 
 // Screen makes a cap a [Screener].

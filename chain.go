@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/permitgate/permitgate/internal/clock"
@@ -20,8 +21,7 @@ import (
 // refuses what any of them would at this instant. Its max wait is the sum of theirs.
 //
 // A chain of no limiters admits everything. One with a nil limiter refuses every call
-// with [ErrInvalidConfig]. Each admission costs an allocation for each limiter after
-// the first.
+// with [ErrInvalidConfig].
 func Chain(limiters ...Limiter) Limiter {
 	switch {
 	case slices.Contains(limiters, nil):
@@ -42,7 +42,7 @@ func (c constant) Enter(context.Context, Request) (Grant, error) { return Grant{
 // A pair is a limiter and the rest of its chain.
 type pair struct{ first, rest Limiter }
 
-func (p *pair) Enter(ctx context.Context, r Request) (Grant, error) {
+func (p *pair) Enter(ctx context.Context, r Request) (grant Grant, err error) {
 	first, err := p.first.Enter(ctx, r)
 	if err != nil {
 		return Grant{}, err
@@ -59,10 +59,12 @@ func (p *pair) Enter(ctx context.Context, r Request) (Grant, error) {
 		}
 		return Grant{}, err
 	}
-	both := new(pairOwner)
+	both := sparePairOwners.Get().(*pairOwner)
 	first.MoveTo(&both.first)
 	rest.MoveTo(&both.rest)
-	return Grant{Context: rest.contextOr(first.Context), Owner: both, Request: r.weighed()}, nil
+	grant.Context, grant.Owner = rest.contextOr(first.Context), both
+	grant.Request.setWeighed(&r)
+	return grant, nil
 }
 
 func (p *pair) Unwrap() []Limiter { return []Limiter{p.first, p.rest} }
@@ -94,10 +96,19 @@ func (p *pair) Screen(r Request) error {
 	return nil
 }
 
-// A pairOwner is what one call holds of a pair.
+// A pairOwner is what one call holds of a pair. Finish recycles it, since an [Owner] is
+// finished once, and is not shrunk during or after that.
 type pairOwner struct{ first, rest Permit }
 
+var sparePairOwners = sync.Pool{New: func() any { return new(pairOwner) }}
+
 func (o *pairOwner) Finish(_ Request, _ int64, result error) {
+	o.finishBoth(result)
+	*o = pairOwner{}
+	sparePairOwners.Put(o)
+}
+
+func (o *pairOwner) finishBoth(result error) {
 	defer o.first.Finish(result) // an observer of the rest may panic
 	o.rest.Finish(result)
 }

@@ -110,17 +110,20 @@ func (g *Gate) DoN(ctx context.Context, weight int64, fn func(context.Context) e
 
 // Enter makes a gate a [Limiter]. It is [Gate.AcquireN] at the request's
 // priority. Observers get the key, which the gate itself ignores without [WithFairShare].
-func (g *Gate) Enter(ctx context.Context, r Request) (Grant, error) {
-	r = r.weighed()
-	r.Priority = g.inherited(ctx, r.Priority)
-	if g.regulator != nil {
-		return g.enterRegulated(ctx, r, true)
+func (g *Gate) Enter(ctx context.Context, r Request) (grant Grant, err error) {
+	// The grant is filled in before the units are taken. The swap that takes them waits
+	// for these stores, so the caller's copy of the grant does not have to.
+	grant.Owner = (*gateOwner)(g)
+	grant.Request.setWeighed(&r)
+	if weight := grant.Request.Weight; g.plain(weight) {
+		err = g.takePlain(ctx, weight, r.Priority)
+	} else {
+		err = g.enterInFull(ctx, &grant)
 	}
-	token, err := g.take(ctx, r)
 	if err != nil {
 		return Grant{}, err
 	}
-	return Grant{Owner: (*gateOwner)(g), Request: r, Token: token}, nil
+	return grant, nil
 }
 
 // Screen makes a gate a [Screener].
@@ -134,7 +137,7 @@ func (g *Gate) Screen(r Request) error {
 		err = usher.Screen(r.caller())
 	}
 	if err != nil {
-		g.refused(context.Background(), r, 0, err)
+		g.refused(context.Background(), &r, 0, err)
 	}
 	return err
 }

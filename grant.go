@@ -18,6 +18,10 @@ type Grant struct {
 	// call with no allocation.
 	Request Request
 	Token   int64
+
+	// The compiler copies a grant 16 bytes at a time. If the size is no multiple of that, the
+	// last two moves overlap, and the next copy stalls the processor.
+	_ int64
 }
 
 // Finish gives the units back, and tells the limiter how the work ended: with

@@ -2,9 +2,20 @@ package permitgate_test
 
 import (
 	"os/exec"
+	"reflect"
+	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/permitgate/permitgate"
 )
+
+// With any other size, Run on a limiter that wraps a gate takes a third longer on amd64.
+func TestAGrantIsAMultipleOf16Bytes(t *testing.T) {
+	if size := reflect.TypeFor[permitgate.Grant]().Size(); strconv.IntSize == 64 && size%16 != 0 {
+		t.Errorf("a Grant has %d bytes; adjust its padding", size)
+	}
+}
 
 // Some of these are within a few points of the compiler's budget. Losing one
 // breaks no other test, and costs every uncontended call a tenth of its speed or

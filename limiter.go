@@ -30,10 +30,26 @@ type Request struct {
 }
 
 func (r Request) weighed() Request {
-	if r.Weight == 0 {
-		r.Weight = 1
-	}
+	r.Weight = r.units()
 	return r
+}
+
+// setWeighed makes r a copy of from, with a weight of 0 taken as 1.
+//
+// A Request arrives in registers and is stored a word at a time, but the compiler copies a
+// whole one two words at a time. A processor cannot serve one load from two recent stores,
+// and stalls for about as long as a whole acquire takes. So the paths of a call that finds room
+// pass a Request by pointer, and copy it field by field.
+func (r *Request) setWeighed(from *Request) {
+	r.Weight, r.Key, r.Route, r.Priority = from.units(), from.Key, from.Route, from.Priority
+}
+
+// units is the weight, with 0 taken as 1.
+func (r *Request) units() int64 {
+	if r.Weight == 0 {
+		return 1
+	}
+	return r.Weight
 }
 
 // A Priority orders waiters: the higher goes first, and takes the place of a

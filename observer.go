@@ -80,6 +80,6 @@ func WithObserver(o Observer) Option {
 	}
 }
 
-func (r Request) call() observe.Call {
+func (r *Request) call() observe.Call {
 	return observe.Call{Weight: r.Weight, Key: r.Key, Priority: int8(r.Priority)}
 }

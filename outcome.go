@@ -36,7 +36,13 @@ var outcomes = [...]struct {
 // "too_heavy", "invalid_weight", "duplicate_id", or else "other". Names may be
 // added for new errors.
 func OutcomeOf(err error) string {
-	for _, o := range outcomes {
+	// Most errors are one of these themselves, and == is far quicker than errors.Is.
+	for _, o := range &outcomes {
+		if err == o.err {
+			return o.name
+		}
+	}
+	for _, o := range &outcomes {
 		if errors.Is(err, o.err) {
 			return o.name
 		}

@@ -16,7 +16,7 @@ import (
 // regulator hears the result, the units go back, and the watcher is told.
 
 // takeRegulated fills in the regulator's admission, and returns the watcher's token.
-func (g *Gate) takeRegulated(ctx context.Context, r Request, mayWait bool, a *Admission) (token int64, err error) {
+func (g *Gate) takeRegulated(ctx context.Context, r *Request, mayWait bool, a *Admission) (token int64, err error) {
 	var wait time.Duration
 	for {
 		sched.Step("check context")
@@ -53,7 +53,7 @@ func (g *Gate) takeRegulated(ctx context.Context, r Request, mayWait bool, a *Ad
 
 // consult asks the regulator about a caller that has its units, and returns them
 // unless it is let in.
-func (g *Gate) consult(ctx context.Context, r Request, wait time.Duration, a *Admission) (err error) {
+func (g *Gate) consult(ctx context.Context, r *Request, wait time.Duration, a *Admission) (err error) {
 	if g.regulator.Admit == nil {
 		return nil
 	}
@@ -63,23 +63,23 @@ func (g *Gate) consult(ctx context.Context, r Request, wait time.Duration, a *Ad
 			g.giveRegulated(r.Weight)
 		}
 	}()
-	*a, err = g.regulator.Admit(ctx, r, wait)
+	*a, err = g.regulator.Admit(ctx, *r, wait)
 	letIn = err == nil && !a.Again
 	return err
 }
 
 // refused is for any gate.
-func (g *Gate) refused(ctx context.Context, r Request, wait time.Duration, err error) {
+func (g *Gate) refused(ctx context.Context, r *Request, wait time.Duration, err error) {
 	if err == refusal.ErrMoved {
 		return
 	}
 	if g.regulator != nil && g.regulator.Refuse != nil {
-		g.regulator.Refuse(ctx, r, wait, err)
+		g.regulator.Refuse(ctx, *r, wait, err)
 	}
-	g.tellRefused(ctx, r, wait, err)
+	g.tellRefused(ctx, *r, wait, err)
 }
 
-func (g *Gate) finishRegulated(r Request, token int64, a *Admission, result error) {
+func (g *Gate) finishRegulated(r *Request, token int64, a *Admission, result error) {
 	defer func() { // the regulator may panic
 		if g.giveRegulated(r.Weight); g.watcher != nil {
 			g.watcher.Released(r.call(), token, r.Weight)
@@ -95,17 +95,17 @@ func (g *Gate) giveRegulated(units int64) {
 	}
 }
 
-func (r Request) caller() setting.Caller {
+func (r *Request) caller() setting.Caller {
 	return setting.Caller{Weight: r.Weight, Key: r.Key, Route: r.Route, Priority: int8(r.Priority)}
 }
 
-func (reg *Regulator) finish(r Request, a *Admission, result error) {
+func (reg *Regulator) finish(r *Request, a *Admission, result error) {
 	if reg.Finish != nil {
-		reg.Finish(r, *a, result)
+		reg.Finish(*r, *a, result)
 	}
 }
 
-func (g *Gate) doRegulated(ctx context.Context, r Request, fn func(context.Context) error) error {
+func (g *Gate) doRegulated(ctx context.Context, r *Request, fn func(context.Context) error) error {
 	var a Admission
 	token, err := g.takeRegulated(ctx, r, true, &a)
 	if err != nil {
@@ -121,28 +121,31 @@ func (g *Gate) doRegulated(ctx context.Context, r Request, fn func(context.Conte
 }
 
 func (g *Gate) acquireRegulated(ctx context.Context, weight int64, mayWait bool, p *Permit) (*Permit, error) {
-	grant, err := g.enterRegulated(ctx, Request{Weight: weight, Priority: g.inherited(ctx, PriorityNormal)}, mayWait)
-	if err != nil {
+	grant := Grant{Request: Request{Weight: weight, Priority: g.inherited(ctx, PriorityNormal)}}
+	if err := g.enterRegulated(ctx, mayWait, &grant); err != nil {
 		return nil, err
 	}
 	grant.MoveTo(p)
 	return p, nil
 }
 
-// enterRegulated gives a grant the regulator's token if that is all there is to keep.
-// Otherwise the call gets an owner to itself, and the grant has the watcher's token.
-func (g *Gate) enterRegulated(ctx context.Context, r Request, mayWait bool) (Grant, error) {
+// enterRegulated completes a grant that has the call's request. It gives the grant the
+// regulator's token if that is all there is to keep. Otherwise the call gets an owner to
+// itself, and the grant has the watcher's token.
+func (g *Gate) enterRegulated(ctx context.Context, mayWait bool, grant *Grant) error {
 	var a Admission
-	token, err := g.takeRegulated(ctx, r, mayWait, &a)
+	token, err := g.takeRegulated(ctx, &grant.Request, mayWait, &a)
 	switch {
 	case err != nil:
-		return Grant{}, err
+		return err
 	case g.watcher == nil && a.Context == nil:
-		return Grant{Owner: (*tokenOwner)(g), Request: r, Token: a.Token}, nil
+		grant.Owner, grant.Token = (*tokenOwner)(g), a.Token
+		return nil
 	}
 	o := spareCallOwners.Get().(*callOwner)
 	o.gateOwner, o.admission = (*gateOwner)(g), a
-	return Grant{Context: a.Context, Owner: o, Request: r, Token: token}, nil
+	grant.Context, grant.Owner, grant.Token = a.Context, o, token
+	return nil
 }
 
 // A regulatedStock has a regulator to tell before a permit's units go back.
@@ -154,14 +157,14 @@ type regulatedStock interface {
 type tokenOwner Gate
 
 func (g *tokenOwner) Finish(r Request, token int64, result error) {
-	(*Gate)(g).finishRegulated(r, 0, &Admission{Token: token}, result)
+	(*Gate)(g).finishRegulated(&r, 0, &Admission{Token: token}, result)
 }
 
 func (g *tokenOwner) Give(units int64)          { (*Gate)(g).giveRegulated(units) }
 func (g *tokenOwner) Watcher() *observe.Watcher { return nil }
 
 func (g *tokenOwner) tellRegulator(r Request, token int64, result error) {
-	g.regulator.finish(r, &Admission{Token: token}, result)
+	g.regulator.finish(&r, &Admission{Token: token}, result)
 }
 
 // A callOwner keeps one call's admission. Finish recycles it. One that has moved to a
@@ -177,11 +180,11 @@ func (o *callOwner) Finish(r Request, token int64, result error) {
 	g, a := (*Gate)(o.gateOwner), o.admission
 	*o = callOwner{}
 	spareCallOwners.Put(o)
-	g.finishRegulated(r, token, &a, result)
+	g.finishRegulated(&r, token, &a, result)
 }
 
 func (o *callOwner) Give(units int64) { (*Gate)(o.gateOwner).giveRegulated(units) }
 
 func (o *callOwner) tellRegulator(r Request, _ int64, result error) {
-	o.regulator.finish(r, &o.admission, result)
+	o.regulator.finish(&r, &o.admission, result)
 }

@@ -18,26 +18,23 @@ func Run(ctx context.Context, l Limiter, r Request, fn func(context.Context) err
 	case nil:
 		return errNoLimiter
 	case *Gate: // the same, in half the time that a grant takes
-		if r.Weight == 0 {
-			r.Weight = 1
-		}
+		r.Weight = r.units()
 		if l.plain(r.Weight) {
 			return l.do(ctx, r.Weight, r.Priority, fn)
 		}
-		return l.doInFull(ctx, r, fn)
+		return l.doInFull(ctx, &r, fn)
 	}
 	grant, err := l.Enter(ctx, r)
 	if err != nil {
 		return err
 	}
-	ctx = grant.contextOr(ctx)
-	if grant.Owner == nil {
-		return fn(ctx)
+	if gate, ok := grant.Owner.(*gateOwner); ok { // a direct call saves a tenth, and a gate needs no result
+		defer (*Gate)(gate).finish(&grant.Request, grant.Token)
+		return fn(grant.contextOr(ctx))
 	}
-	// Field by field, since each copy of a whole grant stalls the processor.
-	owner, request, token, result := grant.Owner, grant.Request, grant.Token, ErrNoResult
-	defer func() { owner.Finish(request, token, result) }()
-	result = fn(ctx)
+	result := ErrNoResult
+	defer func() { grant.Finish(result) }()
+	result = fn(grant.contextOr(ctx))
 	return result
 }
 
@@ -45,14 +42,23 @@ func Run(ctx context.Context, l Limiter, r Request, fn func(context.Context) err
 // under the context that it returns, which may end when the permit is released.
 // A call that fails returns ctx and a nil permit, and holds nothing.
 func Acquire(ctx context.Context, l Limiter, r Request) (context.Context, *Permit, error) {
-	return acquire(ctx, l, r, new(Permit)) // small enough to inline, which keeps the permit on the caller's stack
+	return acquire(ctx, l, &r, new(Permit)) // small enough to inline, which keeps the permit on the caller's stack
 }
 
-func acquire(ctx context.Context, l Limiter, r Request, p *Permit) (context.Context, *Permit, error) {
-	if l == nil {
+func acquire(ctx context.Context, l Limiter, r *Request, p *Permit) (context.Context, *Permit, error) {
+	switch l := l.(type) {
+	case nil:
 		return ctx, nil, errNoLimiter
+	case *Gate:
+		if weight := r.units(); l.plain(weight) { // then the release needs no more than these two
+			p.gate, p.request.Weight = l, weight
+			if err := l.takePlain(ctx, weight, r.Priority); err != nil {
+				return ctx, nil, err
+			}
+			return ctx, p, nil
+		}
 	}
-	grant, err := l.Enter(ctx, r)
+	grant, err := l.Enter(ctx, *r)
 	if err != nil {
 		return ctx, nil, err
 	}

@@ -12,11 +12,21 @@ import (
 	"github.com/permitgate/permitgate/internal/sched"
 )
 
-// take is an acquire on a gate with no regulator, and returns the watcher's token.
+// takePlain is an acquire for which [Gate.plain] holds.
 //
-// acquire and do each spell out the plain case instead. It is too large to
-// inline, and one more call would cost a tenth of their time.
-func (g *Gate) take(ctx context.Context, r Request) (token int64, err error) {
+// acquire and do each spell it out instead. It is too large to inline, and one more
+// call would cost a tenth of their time.
+func (g *Gate) takePlain(ctx context.Context, weight int64, priority Priority) error {
+	sched.Step("check context")
+	if err := ctx.Err(); err != nil || g.engine.FastAcquire(weight) {
+		return err
+	}
+	rank, age := g.standing(ctx, priority)
+	return g.engine.Acquire(ctx, weight, rank, age)
+}
+
+// take is any acquire on a gate with no regulator, and returns the watcher's token.
+func (g *Gate) take(ctx context.Context, r *Request) (token int64, err error) {
 	var wait time.Duration
 	sched.Step("check context")
 	if err = ctx.Err(); err != nil || !g.allows(r.Weight) || !g.engine.FastAcquire(r.Weight) {
@@ -30,7 +40,7 @@ func (g *Gate) take(ctx context.Context, r Request) (token int64, err error) {
 
 // wait goes on with an acquire whose first attempt failed, or found the context ended.
 // It reads the clock only if somebody wants to know how long it took.
-func (g *Gate) wait(ctx context.Context, r Request, ended error) (took time.Duration, err error) {
+func (g *Gate) wait(ctx context.Context, r *Request, ended error) (took time.Duration, err error) {
 	switch {
 	case r.Weight < 1:
 		return 0, checkWeight(r.Weight)
@@ -72,9 +82,9 @@ func priorityUnder(ctx context.Context, named Priority) Priority {
 }
 
 // report tells the listeners and the watcher how a call ended, and returns the token of its permit.
-func (g *Gate) report(ctx context.Context, r Request, wait time.Duration, err error) (token int64) {
+func (g *Gate) report(ctx context.Context, r *Request, wait time.Duration, err error) (token int64) {
 	if err != nil {
-		g.tellRefused(ctx, r, wait, err)
+		g.tellRefused(ctx, *r, wait, err)
 		return 0
 	}
 	if g.tap.Admitted(r.Key, r.Route); g.watcher == nil {
@@ -90,8 +100,18 @@ func (g *Gate) allows(weight int64) bool { return uint64(weight-1) < uint64(g.ma
 // plain reports whether a call has nothing to do but take its units.
 func (g *Gate) plain(weight int64) bool { return uint64(weight-1) < uint64(g.plainWeights.Load()) }
 
+// enterInFull is Enter for a call that is not plain. The grant has the call's request.
+func (g *Gate) enterInFull(ctx context.Context, grant *Grant) (err error) {
+	grant.Request.Priority = g.inherited(ctx, grant.Request.Priority)
+	if g.regulator != nil {
+		return g.enterRegulated(ctx, true, grant)
+	}
+	grant.Token, err = g.take(ctx, &grant.Request)
+	return err
+}
+
 // doInFull is do for a call that is not plain.
-func (g *Gate) doInFull(ctx context.Context, r Request, fn func(context.Context) error) error {
+func (g *Gate) doInFull(ctx context.Context, r *Request, fn func(context.Context) error) error {
 	r.Priority = g.inherited(ctx, r.Priority)
 	if g.regulator != nil {
 		return g.doRegulated(ctx, r, fn)
@@ -100,7 +120,7 @@ func (g *Gate) doInFull(ctx context.Context, r Request, fn func(context.Context)
 	if err != nil {
 		return err
 	}
-	defer (*gateOwner)(g).Finish(r, token, nil)
+	defer g.finish(r, token)
 	return fn(ctx)
 }
 
@@ -108,7 +128,7 @@ func (g *Gate) doInFull(ctx context.Context, r Request, fn func(context.Context)
 // too large to stay in registers.
 func (g *Gate) do(ctx context.Context, weight int64, priority Priority, fn func(context.Context) error) error {
 	if !g.plain(weight) {
-		return g.doInFull(ctx, Request{Weight: weight, Priority: priority}, fn)
+		return g.doInFull(ctx, &Request{Weight: weight, Priority: priority}, fn)
 	}
 	sched.Step("check context")
 	err := ctx.Err()
@@ -127,6 +147,16 @@ func (g *Gate) do(ctx context.Context, weight int64, priority Priority, fn func(
 	return fn(ctx)
 }
 
+// finish ends a call that take has admitted.
+func (g *Gate) finish(r *Request, token int64) {
+	if !g.engine.FastRelease(r.Weight) {
+		g.engine.Release(r.Weight)
+	}
+	if g.watcher != nil {
+		g.watcher.Released(r.call(), token, r.Weight)
+	}
+}
+
 // acquire fills in p.
 func (g *Gate) acquire(ctx context.Context, weight int64, p *Permit) (_ *Permit, err error) {
 	p.gate, p.request.Weight = g, weight // faster here than after the swap; a failed call hides p
@@ -141,7 +171,7 @@ func (g *Gate) acquire(ctx context.Context, weight int64, p *Permit) (_ *Permit,
 		return g.acquireRegulated(ctx, weight, true, p)
 	default:
 		p.request.Priority = g.inherited(ctx, PriorityNormal)
-		p.token, err = g.take(ctx, p.request)
+		p.token, err = g.take(ctx, &p.request)
 	}
 	if err != nil {
 		return nil, err
@@ -160,7 +190,7 @@ func (g *Gate) try(weight int64, p *Permit) (_ *Permit, err error) {
 		err = g.tryAgain(weight)
 	}
 	if g.plainWeights.Load() == 0 {
-		p.token = g.report(context.Background(), Request{Weight: weight}, 0, err)
+		p.token = g.report(context.Background(), &Request{Weight: weight}, 0, err)
 	}
 	if err != nil {
 		return nil, err
@@ -187,14 +217,7 @@ func checkWeight(weight int64) error {
 // A gateOwner is a gate as a [stock]. The type keeps these methods out of the gate's own.
 type gateOwner Gate
 
-func (g *gateOwner) Finish(r Request, token int64, _ error) {
-	if !g.engine.FastRelease(r.Weight) {
-		g.engine.Release(r.Weight)
-	}
-	if g.watcher != nil {
-		g.watcher.Released(r.call(), token, r.Weight)
-	}
-}
+func (g *gateOwner) Finish(r Request, token int64, _ error) { (*Gate)(g).finish(&r, token) }
 
 func (g *gateOwner) Give(units int64) {
 	if !g.engine.FastRelease(units) {
