@@ -137,7 +137,7 @@ func TestAnOptionsFunctionThatPanicsLeaksNothing(t *testing.T) {
 	}
 }
 
-func TestALimiterThatDoesNotLearnCostsNoWrapperAndAtMostTwoAllocations(t *testing.T) {
+func TestALimiterThatDoesNotLearnCostsNoWrapperAndOneAllocation(t *testing.T) {
 	w := httptest.NewRecorder()
 	never := httpgate.WithOutcome(func(*http.Request, int, error) error { panic("asked for an outcome") })
 	limited := httpgate.Limit(newGate(t, 1), httpgate.WithKey(byPath), urgent, never)(http.HandlerFunc(func(got http.ResponseWriter, _ *http.Request) {
@@ -148,7 +148,7 @@ func TestALimiterThatDoesNotLearnCostsNoWrapperAndAtMostTwoAllocations(t *testin
 	for _, server := range []*http.Server{{}, {WriteTimeout: time.Minute}} {
 		r := httptest.NewRequestWithContext(context.WithValue(t.Context(), http.ServerContextKey, server), http.MethodPost, "/", strings.NewReader("body"))
 		r.ContentLength = -1
-		if got := testing.AllocsPerRun(100, func() { limited.ServeHTTP(w, r) }); got > 2 {
+		if got := testing.AllocsPerRun(100, func() { limited.ServeHTTP(w, r) }); got > 1 {
 			t.Errorf("%v allocations with a WriteTimeout of %v", got, server.WriteTimeout)
 		}
 	}

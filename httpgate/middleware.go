@@ -47,9 +47,10 @@ type handler struct {
 // A visit is all that the middleware keeps for one request, in one allocation.
 type visit struct {
 	hold
-	mark   marked
-	answer answer      // unused unless the writer is wrapped
-	body   handlerBody // unused unless the body is wrapped
+	mark    marked
+	request http.Request // the copy that the handler gets
+	answer  answer       // unused unless the writer is wrapped
+	body    handlerBody  // unused unless the body is wrapped
 }
 
 func (m *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -76,7 +77,8 @@ func (m *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer v.end()
-	copied := request.WithContext(&v.hold)
+	v.request = *request.WithContext(&v.hold) // inlined, so its own copy stays on the stack
+	copied := &v.request
 	defer settle(copied, r)
 
 	// The writer is wrapped to find the result, to catch a cut answer, or to hand a

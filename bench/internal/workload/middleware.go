@@ -29,7 +29,7 @@ func middlewareWorkloads() []Workload {
 			s.Config.ReadTimeout, s.Config.WriteTimeout = time.Hour, time.Hour
 			s.Start()
 		}),
-		routed(),
+		routed(), behindWrapper(),
 	}
 }
 
@@ -88,6 +88,26 @@ func routed() Workload {
 		Comparisons: []Comparison{{Adaptive, Failsafe, 0}},
 	}
 }
+
+// behindWrapper has an outer middleware wrap the writer first, as one that logs does. The
+// writer then lacks the methods of net/http's own, and Limit needs its general wrapper.
+func behindWrapper() Workload {
+	behind := func(wrap middleware) func(int) Sample {
+		return withinRequest((*httptest.Server).Start, func(next http.Handler) http.Handler {
+			limited := wrap(next)
+			return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { limited.ServeHTTP(&loggingWriter{w}, r) })
+		})
+	}
+	return Workload{
+		Name: "http1-wrapped-writer", Ops: 50_000,
+		Sides:       []Side{{Adaptive, behind(limitAdaptive)}, {Failsafe, behind(limitFailsafe)}},
+		Comparisons: []Comparison{{Adaptive, Failsafe, 0}},
+	}
+}
+
+type loggingWriter struct{ http.ResponseWriter }
+
+func (w *loggingWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
 // withinRequest sends a server one request, whose handler passes its writer and the request
 // through the middleware over and over. The network thus has no part in the timing.
