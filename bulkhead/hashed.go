@@ -16,6 +16,7 @@ type hashed struct {
 type place struct {
 	mu        sched.Mutex
 	partition partition
+	_         [cacheLine]byte // or calls in neighbouring partitions would write the same line
 }
 
 func newHashed(b *Bulkhead) *hashed {

@@ -61,7 +61,7 @@ func (b *Bulkhead) screen(key string, r request) error {
 	}
 	defer p.unlock()
 	upToDate, err := b.refuse(p, r)
-	if err == nil && upToDate && !p.listed && p.shard.table.full() {
+	if err == nil && upToDate && !p.listed && p.shard.table.count.full() {
 		return p.shard.table.errFull
 	}
 	return err

@@ -27,7 +27,7 @@ type partition struct {
 	shard    *shard // nil in a hashed table
 
 	// The rest is under the lock.
-	key      string
+	key      string // empty for a shard's resident; see name
 	terms    terms
 	held     int64 // units, also of callers that wait for the total
 	desk     *desk // while the actor has the partition, and alone may change held
@@ -86,6 +86,14 @@ func (p *partition) tally(l *limits) ledger.Tally {
 		return p.desk.published
 	}
 	return ledger.Tally{Books: p.books(l)}
+}
+
+// name returns the partition's key, which is empty in a hashed table. It needs the lock.
+func (p *partition) name() string {
+	if p.shard != nil && p == &p.shard.resident {
+		return string(p.shard.residentKey)
+	}
+	return p.key
 }
 
 // list puts the key in use, unless too many are.

@@ -53,7 +53,7 @@ func (b *Bulkhead) Refresh() error {
 	asOf := b.refreshes.Add(1)
 	var keys []string
 	if b.config.hasTerms() {
-		b.table.each(func(p *partition) { keys = append(keys, p.key) })
+		b.table.each(func(p *partition) { keys = append(keys, p.name()) })
 	}
 	answers := make(map[string]terms, len(keys))
 	for _, key := range keys {
@@ -64,7 +64,7 @@ func (b *Bulkhead) Refresh() error {
 	}
 	return b.change(func(a *actor) {
 		// A later Refresh may have overtaken this one, or the key be new since.
-		a.resize(a.pause(func(p *partition) { p.terms.update(answers[p.key]) }))
+		a.resize(a.pause(func(p *partition) { p.terms.update(answers[p.name()]) }))
 	})
 }
 

@@ -113,7 +113,7 @@ func (b *Bulkhead) Partitions() (all []PartitionSnapshot) {
 }
 
 func (p *partition) snapshot(t *ledger.Tally) PartitionSnapshot {
-	return PartitionSnapshot{Index: int(p.index), Key: p.key, Snapshot: permitgate.Snapshot{
+	return PartitionSnapshot{Index: int(p.index), Key: p.name(), Snapshot: permitgate.Snapshot{
 		Capacity: t.Capacity, Available: t.Available(), Active: t.Held,
 		Pending: t.Pending, QueueCapacity: t.QueueCapacity, Closed: t.Closed,
 	}}
