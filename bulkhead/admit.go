@@ -56,10 +56,11 @@ func (r request) observed(key string) observe.Call {
 func (b *Bulkhead) admit(ctx context.Context, key string, route *string, r request) (p *partition, token int64, err error) {
 	var wait time.Duration
 	p, admitted, err := b.tryAlone(ctx, key, r, false)
-	if err != nil && r.priority == 0 && errors.Is(err, permitgate.ErrQueueFull) {
-		// The context is the user's code, so tryAlone could not ask it under the lock. A
-		// higher priority may yet take the place of a waiter.
-		if r = b.inherit(ctx, r); r.priority > 0 {
+	if err != nil && r.priority == 0 && (errors.Is(err, permitgate.ErrQueueFull) || errors.Is(err, ErrTooManyKeys)) {
+		// The context is the user's code, so tryAlone could not ask it for the priority under
+		// the lock. A higher one may yet take the place of a waiter. A lower one may find the
+		// queue full, which is reported before too many keys.
+		if r = b.inherit(ctx, r); r.priority != 0 {
 			p, admitted, err = b.tryAlone(ctx, key, r, false)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"sync"
 	"testing"
+	"testing/synctest"
 
 	"github.com/permitgate/permitgate"
 	"github.com/permitgate/permitgate/bulkhead"
@@ -53,4 +54,18 @@ func TestKeysThatTakeTurnsAllocateNothing(t *testing.T) {
 	}); allocations != 0 {
 		t.Errorf("%v allocations for %d keys", allocations, len(keys))
 	}
+}
+
+func TestAFullQueueComesBeforeTooManyKeysAtAnInheritedPriorityToo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := keyed(t, 1, bulkhead.WithTotal(1), bulkhead.WithTotalQueueCapacity(1), bulkhead.WithMaxKeys(2))
+		defer b.Close()
+		hold(t, b, "holder", 1)
+		low := permitgate.Begin(t.Context(), permitgate.PriorityLow)
+		go func() { _ = b.Do(low, "waiter", nothing) }()
+		synctest.Wait()
+
+		wantErr(t, b.Do(t.Context(), "newcomer", nothing), bulkhead.ErrTooManyKeys) // it would take the waiter's place
+		wantErr(t, b.Do(low, "newcomer", nothing), permitgate.ErrQueueFull)
+	})
 }
