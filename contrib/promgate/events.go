@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -15,19 +16,45 @@ import (
 // Observer returns what records outcomes, waits and holds. Pass it to the
 // limiter's WithObserver option, or to [telemetry.Observe] if it has none.
 func (c *Collector) Observer() permitgate.Observer {
-	return permitgate.Observer{
-		OnAdmit:   func(e permitgate.AdmitEvent) { c.seriesOf(e.Priority, e.Key).ended(e.Wait, nil) },
-		OnRefuse:  c.refused,
-		OnRelease: func(e permitgate.ReleaseEvent) { c.seriesOf(e.Priority, e.Key).hold.Observe(e.Hold.Seconds()) },
-	}
+	r := &recorder{Collector: c}
+	return permitgate.Observer{OnAdmit: r.admitted, OnRefuse: r.refused, OnRelease: r.released}
+}
+
+// A recorder is one observer of a collector's.
+type recorder struct {
+	*Collector
+	// unlabelled has the series of calls with no key label, by priority, once they have been
+	// used. Most calls are such, and an array is far quicker than the collector's map.
+	unlabelled [256]atomic.Pointer[classSeries]
+}
+
+func (r *recorder) admitted(e permitgate.AdmitEvent) {
+	r.find(e.Priority, e.Key).admitted.record(e.Wait)
+}
+
+func (r *recorder) released(e permitgate.ReleaseEvent) {
+	r.find(e.Priority, e.Key).hold.Observe(e.Hold.Seconds())
 }
 
 // refused keeps a dry run's refusals out of the series that alerts read.
-func (c *Collector) refused(e permitgate.RefuseEvent) {
-	c.refusals.add(e)
+func (r *recorder) refused(e permitgate.RefuseEvent) {
+	r.refusals.add(e)
 	if !e.DryRun {
-		c.seriesOf(e.Priority, e.Key).ended(e.Wait, e.Err)
+		r.find(e.Priority, e.Key).byOutcome[permitgate.OutcomeOf(e.Err)].record(e.Wait)
 	}
+}
+
+func (r *recorder) find(priority permitgate.Priority, key string) *classSeries {
+	if r.labelOf != nil && key != "" {
+		return r.seriesOf(priority, key)
+	}
+	known := &r.unlabelled[uint8(priority)]
+	series := known.Load()
+	if series == nil {
+		series = r.seriesOf(priority, "")
+		known.Store(series)
+	}
+	return series
 }
 
 // A class is the calls that share their labels.
@@ -39,6 +66,7 @@ type class struct {
 // classSeries are looked up once, so that an event takes no vector's lock.
 type classSeries struct {
 	byOutcome map[string]outcomeSeries
+	admitted  outcomeSeries // also in byOutcome
 	hold      prometheus.Observer
 }
 
@@ -47,10 +75,9 @@ type outcomeSeries struct {
 	wait     func() prometheus.Observer // made when needed: it is 19 series, and most outcomes never occur
 }
 
-func (s *classSeries) ended(wait time.Duration, err error) {
-	outcome := s.byOutcome[permitgate.OutcomeOf(err)]
-	outcome.acquires.Inc()
-	outcome.wait().Observe(wait.Seconds())
+func (s outcomeSeries) record(wait time.Duration) {
+	s.acquires.Inc()
+	s.wait().Observe(wait.Seconds())
 }
 
 func (c *Collector) seriesOf(priority permitgate.Priority, key string) *classSeries {
@@ -77,5 +104,6 @@ func (c *Collector) start(of class) *classSeries {
 			wait:     sync.OnceValue(func() prometheus.Observer { return c.wait.WithLabelValues(priority, of.label, outcome) }),
 		}
 	}
+	series.admitted = series.byOutcome[permitgate.OutcomeOf(nil)]
 	return series
 }
