@@ -27,34 +27,67 @@ type pointsWithSpread struct {
 	plotter.XErrors
 }
 
-// drawChart plots the gate's ratio to each peer, one row per workload, for
-// the side that it compares first. The scale is logarithmic so that a loss looks
-// as large as the same gain.
-func drawChart(results []result, path string) error {
-	results = slices.DeleteFunc(slices.Clone(results), func(r result) bool {
-		return r.samples[workload.XSync] == nil || len(r.Comparisons) == 0
-	})
-	if len(results) == 0 {
-		return fmt.Errorf("nothing to draw in %s: no workload that ran has a peer", path)
+// A chartRow is one side of one workload, to be drawn against each peer that the workload has.
+type chartRow struct{ label, workload, side string }
+
+var chartRows = []chartRow{
+	{"Middleware with adaptive, HTTP/1", "http1", workload.Adaptive},
+	{"Middleware with adaptive, HTTP/2", "http2", workload.Adaptive},
+	{"Middleware with adaptive and promgate", "http1-promgate", workload.Adaptive},
+	{"Middleware with adaptive, every call timed", "http1", "adaptive-timed"},
+	{"Middleware with a gate", "http1", workload.Gate},
+	{"adaptive: Do", "adaptive-1", workload.Adaptive},
+	{"adaptive: Do, every call timed", "adaptive-1", "adaptive-timed"},
+	{"Bulkhead: an idle key", "bulkhead-idle-key", "10k-keys"},
+	{"Chain of two gates", "chain-of-two", "gates"},
+	{"Run on a wrapped gate", "run-1", "run-wrapped"},
+	{"Gate: Do", "do-1", "inlined"},
+	{"Gate: a permit", "one-caller", workload.Gate},
+	{"Gate: a permit, two callers", "two-callers", workload.Gate},
+	{"Gate: a refused try", "refused-try", workload.Gate},
+	{"Hand-off, 2 callers on 1 unit", "hand-off-2-on-1", workload.Gate},
+	{"Hand-off, 8 callers on 4 units", "hand-off-8-on-4", workload.Gate},
+	{"Hand-off, 64 callers on 8 units", "hand-off-64-on-8", workload.Gate},
+	{"Hand-off, 1,024 callers on 256 units", "hand-off-1024-on-256", workload.Gate},
+	{"Hand-off with mixed weights", "mixed-bypass", workload.Gate},
+	{"100,000 waiters cancelled", "mass-cancel", workload.Gate},
+}
+
+// A measuredRow is a row whose workload has run.
+type measuredRow struct {
+	chartRow
+	result result
+}
+
+// drawChart plots the rows whose workloads have run, from the top down. The scale is
+// logarithmic so that a loss looks as large as the same gain.
+func drawChart(wanted []chartRow, results []result, path string) error {
+	var rows []measuredRow
+	for _, row := range slices.Backward(wanted) {
+		if i := slices.IndexFunc(results, func(r result) bool { return r.Name == row.workload }); i >= 0 {
+			rows = append(rows, measuredRow{row, results[i]})
+		}
 	}
-	slices.Reverse(results)
+	if len(rows) == 0 {
+		return fmt.Errorf("nothing to draw in %s: the chart has none of the workloads that ran", path)
+	}
 
 	p := plot.New()
-	p.Title.Text = "Throughput of the gate over each peer's (median and quartiles)"
-	p.X.Label.Text = "right of the line, the gate is faster"
+	p.Title.Text = "permitgate's throughput over each peer's (median and quartiles)"
+	p.X.Label.Text = "right of the line, permitgate is faster"
 	p.X.Scale = plot.LogScale{}
 	var ticks plot.ConstantTicks
-	for ratio := 0.125; ratio <= 16; ratio *= 2 {
+	for ratio := 0.0625; ratio <= 16; ratio *= 2 {
 		ticks = append(ticks, plot.Tick{Value: ratio, Label: fmt.Sprintf("%gx", ratio)})
 	}
 	p.X.Tick.Marker = ticks
 	var names []string
-	for _, r := range results {
-		names = append(names, r.Name)
+	for _, row := range rows {
+		names = append(names, row.label)
 	}
 	p.NominalY(names...)
 
-	parity, err := plotter.NewLine(plotter.XYs{{X: 1, Y: -0.5}, {X: 1, Y: float64(len(results)) - 0.5}})
+	parity, err := plotter.NewLine(plotter.XYs{{X: 1, Y: -0.5}, {X: 1, Y: float64(len(rows)) - 0.5}})
 	if err != nil {
 		return err
 	}
@@ -63,7 +96,7 @@ func drawChart(results []result, path string) error {
 	p.Add(grid, parity)
 
 	for i, peer := range chartedPeers {
-		points := ratiosTo(peer.side, results, 0.2*float64(1-i))
+		points := ratiosTo(peer.side, rows, 0.2*float64(1-i))
 		dots, err := plotter.NewScatter(points)
 		if err != nil {
 			return err
@@ -77,16 +110,16 @@ func drawChart(results []result, path string) error {
 		p.Add(bars, dots)
 		p.Legend.Add(peer.label, dots)
 	}
-	return p.Save(7.5*vg.Inch, vg.Length(1+0.3*float64(len(results)))*vg.Inch, path)
+	return p.Save(8.5*vg.Inch, vg.Length(1+0.3*float64(len(rows)))*vg.Inch, path)
 }
 
-func ratiosTo(peer string, results []result, offset float64) (points pointsWithSpread) {
-	for row, r := range results {
-		if r.samples[peer] == nil {
+func ratiosTo(peer string, rows []measuredRow, offset float64) (points pointsWithSpread) {
+	for y, row := range rows {
+		if row.result.samples[peer] == nil {
 			continue
 		}
-		ratio := r.ratio(workload.Comparison{Ours: r.Comparisons[0].Ours, Peer: peer})
-		points.XYs = append(points.XYs, plotter.XY{X: ratio.median, Y: float64(row) + offset})
+		ratio := row.result.ratio(workload.Comparison{Ours: row.side, Peer: peer})
+		points.XYs = append(points.XYs, plotter.XY{X: ratio.median, Y: float64(y) + offset})
 		points.XErrors = append(points.XErrors, struct{ Low, High float64 }{ratio.median - ratio.low, ratio.high - ratio.median})
 	}
 	return points

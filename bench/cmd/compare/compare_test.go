@@ -66,18 +66,18 @@ func TestASlowWorkloadStopsAtItsBudgetButNotBeforeThreeRounds(t *testing.T) {
 	}
 }
 
-func TestTheChartNamesTheWorkloads(t *testing.T) {
+func TestTheChartLabelsTheRowsThatRan(t *testing.T) {
 	r, _ := scripted()
 	path := filepath.Join(t.TempDir(), "chart.svg")
-	if err := drawChart([]result{r}, path); err != nil {
+	if err := drawChart([]chartRow{{"A label", "scripted", "gate"}, {"Not run", "other", "gate"}}, []result{r}, path); err != nil {
 		t.Fatal(err)
 	}
-	if svg, err := os.ReadFile(path); err != nil || !strings.Contains(string(svg), ">scripted<") {
-		t.Errorf("the chart lacks the workload's name; read error: %v", err)
+	if svg, err := os.ReadFile(path); err != nil || !strings.Contains(string(svg), ">A label<") || strings.Contains(string(svg), "Not run") {
+		t.Errorf("the chart has the wrong labels; read error: %v", err)
 	}
 }
 
-func TestEveryWorkloadCanBeCharted(t *testing.T) {
+func TestEveryRowOfTheChartHasItsWorkloadAndSide(t *testing.T) {
 	var results []result
 	for _, w := range workload.All() {
 		for i := range w.Sides {
@@ -85,7 +85,12 @@ func TestEveryWorkloadCanBeCharted(t *testing.T) {
 		}
 		results = append(results, measure(withEarlier(w, "", nil), 1, time.Hour, io.Discard))
 	}
-	if err := drawChart(results, filepath.Join(t.TempDir(), "chart.svg")); err != nil {
+	for _, row := range chartRows {
+		if !slices.ContainsFunc(results, func(r result) bool { return r.Name == row.workload && r.samples[row.side] != nil }) {
+			t.Fatalf("nothing measures %+v", row)
+		}
+	}
+	if err := drawChart(chartRows, results, filepath.Join(t.TempDir(), "chart.svg")); err != nil {
 		t.Error(err)
 	}
 }

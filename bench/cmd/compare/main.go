@@ -68,7 +68,7 @@ func run(s settings) error {
 	if s.chart == "" {
 		return nil
 	}
-	return drawChart(results, s.chart)
+	return drawChart(chartRows, results, s.chart)
 }
 
 // measureAll starts the other builds that the workloads need, and measures them.

@@ -35,8 +35,8 @@ func selfTuning(n int) Workload {
 	return Workload{
 		Name: fmt.Sprintf("adaptive-%d", n), Ops: 300_000,
 		Sides: []Side{
-			{Adaptive, handling(n, func(int64) handler { return adaptiveHandler(newAdaptive()) })},
-			{acquire, handling(n, func(int64) handler { return acquireHandler(newAdaptive()) })},
+			{Adaptive, handling(n, func(int64) handler { return warm(adaptiveHandler(newAdaptive())) })},
+			{acquire, handling(n, func(int64) handler { return warm(finishingHandler(newAdaptive())) })},
 			{adaptiveTimed, handling(n, func(int64) handler { return adaptiveHandler(newTimedAdaptive()) })},
 			{XSync, handling(n, xsyncHandler)},
 			{failsafe, handling(n, failsafeAdaptiveHandler)},
@@ -48,6 +48,14 @@ func selfTuning(n int) Workload {
 	}
 }
 
+func warm(handle handler) handler {
+	warmUp(func() {
+		_, err := handle(context.Background(), 0)
+		check(err)
+	})
+	return handle
+}
+
 //go:noinline
 func adaptiveHandler(l *adaptive.Limiter) handler {
 	return func(ctx context.Context, n int) (result int, err error) {
@@ -56,6 +64,19 @@ func adaptiveHandler(l *adaptive.Limiter) handler {
 			return nil
 		})
 		return result, err
+	}
+}
+
+// finishingHandler reports each result, since a limiter times every call of a route on which
+// it has seen no success.
+//
+//go:noinline
+func finishingHandler(l permitgate.Limiter) handler {
+	return func(ctx context.Context, n int) (int, error) {
+		_, permit, err := permitgate.Acquire(ctx, l, permitgate.Request{})
+		defer permit.Release()
+		permit.Finish(nil)
+		return n + 1, err
 	}
 }
 

@@ -19,7 +19,7 @@ func chainOfTwo() Workload {
 				return runHandler(permitgate.Chain(newGate(capacity), newGate(capacity)))
 			})},
 			{"bulkhead-adaptive", handling(1, func(capacity int64) handler {
-				return runHandler(permitgate.Chain(newKeyed(capacity), newAdaptive()))
+				return warm(runHandler(permitgate.Chain(newKeyed(capacity), newAdaptive())))
 			})},
 			{XSync, handling(1, twoXSyncHandler)},
 		},

@@ -49,30 +49,49 @@ func overLoopback(wrap middleware, status int) func(int) Sample {
 			_, _ = io.WriteString(w, "hello\n")
 		})))
 		defer server.Close()
+		var clients [connections]*client
+		for i := range clients {
+			clients[i] = dial(server.Listener.Addr())
+			defer clients[i].close()
+		}
+		warmUp(func() { clients[0].get(status) })
 		each := max(1, ops/connections)
 		return onCPU(each*connections, func() {
-			var clients sync.WaitGroup
-			for range connections {
-				clients.Go(func() { request(server.Listener.Addr(), each, status) })
+			var done sync.WaitGroup
+			for _, c := range clients {
+				done.Go(func() {
+					for range each {
+						c.get(status)
+					}
+				})
 			}
-			clients.Wait()
+			done.Wait()
 		})
 	}
 }
 
-// request does without an http.Client, which costs more than the server does and would
+// A client is one connection. An http.Client costs more than the server does, and would
 // make any middleware's share look small.
-func request(server net.Addr, times, status int) {
+type client struct {
+	conn      net.Conn
+	responses *bufio.Reader
+}
+
+var getOrders = []byte("GET /orders HTTP/1.1\r\nHost: bench\r\n\r\n")
+
+func dial(server net.Addr) *client {
 	conn, err := net.Dial(server.Network(), server.String())
 	check(err)
-	responses, get := bufio.NewReader(conn), []byte("GET /orders HTTP/1.1\r\nHost: bench\r\n\r\n")
-	for range times {
-		_, err := conn.Write(get)
-		check(err)
-		response, err := http.ReadResponse(responses, nil)
-		check(err)
-		check(response.Body.Close()) // which reads the rest of it
-		expect(response.StatusCode == status)
-	}
-	check(conn.Close())
+	return &client{conn, bufio.NewReader(conn)}
 }
+
+func (c *client) get(status int) {
+	_, err := c.conn.Write(getOrders)
+	check(err)
+	response, err := http.ReadResponse(c.responses, nil)
+	check(err)
+	check(response.Body.Close()) // which reads the rest of it
+	expect(response.StatusCode == status)
+}
+
+func (c *client) close() { check(c.conn.Close()) }

@@ -119,6 +119,8 @@ func withinRequest(start func(*httptest.Server), wrap middleware) func(int) Samp
 			_, _ = w.Write(nil) // unlike WriteHeader, this may be repeated
 		}))
 		server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			warmUp(func() { limited.ServeHTTP(w, r) })
+			served = 0
 			samples <- timed(ops, func() {
 				for range ops {
 					limited.ServeHTTP(w, r)

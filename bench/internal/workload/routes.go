@@ -22,19 +22,24 @@ func manyRoutes() Workload {
 	}
 }
 
-// overRoutes has one caller go round the routes and the keys. It times the second of two
-// equal passes, by which the limiter knows each route.
+// overRoutes has one caller go round the routes and the keys.
 func overRoutes(routeCount, keyCount int) func(int) Sample {
 	return func(ops int) Sample {
 		l, routes, keys := newAdaptive(), numbered("GET /api/v1/things/", routeCount), numbered("tenant-", keyCount)
-		pass := func(ctx context.Context, _, ops int) {
-			for i := range ops {
-				request := permitgate.Request{Route: routes[i%routeCount], Key: keys[i%keyCount]}
-				check(permitgate.Run(ctx, l, request, func(context.Context) error { return nil }))
-			}
+		call := func(ctx context.Context, i int) {
+			request := permitgate.Request{Route: routes[i%routeCount], Key: keys[i%keyCount]}
+			check(permitgate.Run(ctx, l, request, func(context.Context) error { return nil }))
 		}
-		callers(1, ops, pass)
-		return callers(1, ops, pass)
+		warmUp(func() {
+			for i := range routes {
+				call(context.Background(), i)
+			}
+		})
+		return callers(1, ops, func(ctx context.Context, _, ops int) {
+			for i := range ops {
+				call(ctx, i)
+			}
+		})
 	}
 }
 

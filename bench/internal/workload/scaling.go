@@ -38,6 +38,7 @@ func scaling(name string, newLimiter func() permitgate.Limiter) Workload {
 		w.Sides = append(w.Sides, Side{side, func(ops int) Sample {
 			defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(processors))
 			l := newLimiter()
+			warmUp(func() { check(permitgate.Run(context.Background(), l, permitgate.Request{}, work)) })
 			return callers(processors, ops*processors, func(ctx context.Context, caller, ops int) {
 				request := permitgate.Request{Key: strconv.Itoa(caller)}
 				for range ops {

@@ -114,6 +114,19 @@ func timed(ops int, job func()) Sample {
 	}
 }
 
+// warmUp brings a self-tuning limiter to the state that it has in a running service. It times
+// every call of a route until it has reviewed that route, up to 50 ms after the first.
+func warmUp(call func()) {
+	const calls = 200
+	for range calls {
+		call()
+	}
+	time.Sleep(60 * time.Millisecond)
+	for range calls {
+		call()
+	}
+}
+
 // callers shares the operations among goroutines, each with a cancellable
 // context of its own, and measures them from a common start.
 func callers(n, ops int, loop func(ctx context.Context, caller, ops int)) Sample {
