@@ -45,12 +45,12 @@ type stock interface {
 // permit is from a [Chain] or from a limiter with an [Owner] of its own.
 func (p *Permit) Release() {
 	if p == nil || p.gate == nil {
-		p.Finish(ErrNoResult)
+		p.finishInFull(ErrNoResult)
 		return
 	}
 	g, weight := p.gate, p.request.Weight // loads after an atomic operation are slower
 	if !p.move(whole, releasing) {
-		p.Finish(ErrNoResult)
+		p.finishInFull(ErrNoResult)
 		return
 	}
 	if !g.engine.FastRelease(weight) {
@@ -66,6 +66,15 @@ func (p *Permit) Release() {
 // ended, as [Grant.Finish] does. Only the first of the two counts, so defer
 // Release and call Finish when the result is known.
 func (p *Permit) Finish(result error) {
+	if p != nil && p.gate != nil {
+		p.Release() // a gate with no regulator has no use for the result
+		return
+	}
+	p.finishInFull(result)
+}
+
+// finishInFull ends a permit of any owner, in any state.
+func (p *Permit) finishInFull(result error) {
 	owner := p.source()
 	if owner == nil {
 		return
