@@ -104,6 +104,7 @@ func errorOf[T any](_ T, err error) error { return err }
 func TestBadInputIsRefusedWithItsCause(t *testing.T) {
 	idle, watching := newRig(), newRig()
 	check(watching.Watch(&own{permitgate.Levels{Capacity: 1}}))
+	chain := permitgate.Chain(must(permitgate.New(1)), must(permitgate.New(2)))
 	for want, err := range map[string]error{
 		`not empty, got ""`:              errorOf(promgate.New("")),
 		`not empty, got "\xff"`:          errorOf(promgate.New("\xff")),
@@ -113,6 +114,7 @@ func TestBadInputIsRefusedWithItsCause(t *testing.T) {
 		"from 1 to 100, got 101":         errorOf(promgate.New("a", promgate.WithMostRefused(101))),
 		"nil limiter (<nil>)":            idle.Watch(nil),
 		"nil limiter (*permitgate.Gate)": idle.Watch((*permitgate.Gate)(nil)),
+		"each of the chain's limiters":   idle.Watch(permitgate.DryRun(chain)),
 		"watches a limiter already":      watching.Watch(&own{permitgate.Levels{Capacity: 2}}),
 	} {
 		if !errors.Is(err, permitgate.ErrInvalidConfig) || !strings.HasSuffix(err.Error(), want) {

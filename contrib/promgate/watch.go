@@ -14,10 +14,14 @@ import (
 // or after the collector is registered.
 //
 // A nil limiter gives an error that matches [permitgate.ErrInvalidConfig]. So
-// does a second call: give each limiter a collector and a name of its own.
+// do a dry run of a chain, which has no levels, and a second call: give each limiter
+// a collector and a name of its own.
 func (c *Collector) Watch(limiter permitgate.Leveler) error {
 	if v := reflect.ValueOf(limiter); limiter == nil || v.Kind() == reflect.Pointer && v.IsNil() {
 		return invalid("cannot watch a nil limiter (%T)", limiter) // or the panic would come in a scrape
+	}
+	if !telemetry.HasLevels(limiter) {
+		return invalid("this dry run has no levels: if it wraps a chain, watch each of the chain's limiters")
 	}
 	if !c.watched.CompareAndSwap(nil, &limiter) {
 		return invalid("this collector watches a limiter already")
