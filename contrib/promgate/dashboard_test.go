@@ -19,8 +19,8 @@ func TestEachOfTheDashboardsQueriesGivesWhatItsPanelSays(t *testing.T) {
 	type samples map[string]float64 // from a limiter's name and any other labels
 	answers := map[string]samples{
 		"Limit and use A": {`"overloaded"`: 10, `"shared"`: 30, `"tenants"`: 4000, `"tried"`: 0, `"tried in a chain"`: 0},
-		"Limit and use B": {`"overloaded"`: 5, `"shared"`: 24, `"tenants"`: 4, `"tried"`: 0, `"tried in a chain"`: 0},
-		"Waiters A":       {`"overloaded"`: 0, `"shared"`: 0, `"tenants"`: 0, `"tried"`: 1, `"tried in a chain"`: 1},
+		"Limit and use B": {`"overloaded"`: 5, `"shared"`: 24, `"tenants"`: 4, `"tried"`: 0, `"tried in a chain"`: 0, `"no limit"`: 7},
+		"Waiters A":       {`"overloaded"`: 0, `"shared"`: 0, `"tenants"`: 0, `"tried"`: 1, `"tried in a chain"`: 1, `"no limit"`: 0},
 		"Calls by outcome A": {
 			`"overloaded",permitgate_outcome="admitted"`: 1.467, `"overloaded",permitgate_outcome="shed"`: 0.067,
 			`"overloaded",permitgate_outcome="unavailable"`: 0.033, `"overloaded",permitgate_outcome="queue_full"`: 0.033,
@@ -41,7 +41,7 @@ func TestEachOfTheDashboardsQueriesGivesWhatItsPanelSays(t *testing.T) {
 		"Replicas by state B":           {`"tried"`: 1},
 	}
 	// Grafana fills these in.
-	variables := strings.NewReplacer("$limiter", "(overloaded|shared|tenants|tried|tried in a chain)", "$__rate_interval", "5m")
+	variables := strings.NewReplacer("$limiter", "(overloaded|shared|tenants|tried|tried in a chain|no limit)", "$__rate_interval", "5m")
 	inLegend := regexp.MustCompile(`{{(\w+)}}`)
 
 	var d dashboard

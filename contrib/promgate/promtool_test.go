@@ -2,6 +2,7 @@ package promgate_test
 
 import (
 	"encoding/json"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -66,6 +67,7 @@ var fleet = []struct {
 	{"full cap", "a", permitgate.Levels{Capacity: 4, Active: 4}, nil},
 	{"idle cap", "a", permitgate.Levels{}, nil},
 	{"tried", "a", permitgate.Levels{Pending: 1, Reason: "cut_off", DryRun: true}, nil},
+	{"no limit", "a", permitgate.Levels{Capacity: math.MaxInt64, Active: 7}, nil}, // as adaptive's is in a dry run
 	{"tried in a chain", "a", permitgate.Levels{Pending: 1}, []calls{
 		{count: 60, key: "pro/b", route: "report", priority: permitgate.PriorityHigh, err: permitgate.ErrQueueFull, dryRun: true},
 	}},
@@ -107,7 +109,7 @@ func TestTheGuidesQueriesGiveWhatTheySay(t *testing.T) {
 		"How full": {
 			`"healthy",instance="a"`: 1, `"overloaded",instance="a"`: 0.5, `"leaked",instance="a"`: 1, `"starved",instance="a"`: 0.25,
 			`"withheld",instance="a"`: 1, `"lender",instance="a"`: 1.2, `"tuned",instance="a"`: 0.25,
-			`"shared",instance="a"`: 0.9, `"shared",instance="b"`: 0.6, `"full cap",instance="a"`: 1,
+			`"shared",instance="a"`: 0.9, `"shared",instance="b"`: 0.6, `"full cap",instance="a"`: 1, `"no limit",instance="a"`: 0,
 		},
 		"Refusals for load": {
 			`"overloaded",permitgate_priority="0"`: 0.133, `"overloaded",permitgate_priority="-64"`: 0.067, `"urgent",permitgate_priority="64"`: 0.017,
