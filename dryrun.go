@@ -43,6 +43,8 @@ type dryRun struct {
 // goroutine. Any more count as refused with [ErrQueueFull]. One that has waited keeps its
 // goroutine while it holds units.
 //
+// Stand-ins take real units, so a caller that uses l directly competes with them.
+//
 // A limit that tunes itself cannot see what a lower limit would do to the backend. In a
 // dry run it applies only its greatest limit, even to callers that do not come through
 // the dry run. So wrap such a limiter once, and make all calls through the result.

@@ -20,7 +20,7 @@ import (
 )
 
 // Handler returns the page for those limiters, by name. It works at any path. With the query
-// format=json, or for a client that accepts only JSON, it gives the same as JSON.
+// format=json, or an Accept header that begins with application/json, it gives the same as JSON.
 //
 // Call it once. From then on it counts each limiter's calls and reads its levels every second,
 // until the handler is collected. It keeps five minutes of them, in under 2 MB for a limiter.
