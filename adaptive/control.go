@@ -97,6 +97,11 @@ func (l *Limiter) MaxWait() time.Duration { return l.config.MaxWait }
 // Holders is like [permitgate.Gate.Holders], and needs [WithTracking].
 func (l *Limiter) Holders() []permitgate.Holder { return l.routes.other.gate().Holders() } // all lanes share a watcher
 
+// Listen is like [permitgate.Gate.Listen].
+func (l *Limiter) Listen(hear func(permitgate.CallEvent)) (stop func()) {
+	return l.express.Listen(hear) // the lanes share its listeners, and only it has a plain path to leave
+}
+
 // Close is like [permitgate.Gate.Close], and is never required.
 func (l *Limiter) Close() {
 	l.steward.do(func() {

@@ -1,18 +1,14 @@
 package adaptive
 
 import (
-	"cmp"
 	"math/bits"
 	"sync"
 
 	"github.com/permitgate/permitgate/internal/setting"
 )
 
-// claimant is who gets a fair share for this caller: its key, or its route if it has none.
-func claimant(c setting.Caller) string { return cmp.Or(c.Key, c.Route) }
-
-// A crowd counts the waiters that have joined a lane under overload. Each claimant has a
-// short queue to itself at each priority, so a noisy one cannot take the place of a quiet or an urgent one.
+// A crowd counts the waiters that have joined a lane under overload. Each key has a short
+// queue to itself on each route and at each priority, so a noisy one cannot take the place of a quiet or an urgent one.
 type crowd struct {
 	mu     sync.Mutex
 	counts map[claim]int // only those above 0
@@ -20,7 +16,8 @@ type crowd struct {
 }
 
 type claim struct {
-	claimant string
+	route    *route
+	key      string
 	priority int8
 	stage    uint8 // 0 for a new request, and one more each time that its age doubles
 }
@@ -28,8 +25,8 @@ type claim struct {
 // claimOf gives the requests of each stage a short queue too, or new ones would fill it and
 // have those refused that are nearly done. A queue whose bound the user chose has no places
 // to spare for that.
-func (l *Limiter) claimOf(c setting.Caller) claim {
-	own := claim{claimant: claimant(c), priority: c.Priority}
+func (l *Limiter) claimOf(c setting.Caller, r *route) claim {
+	own := claim{route: r, key: c.Key, priority: c.Priority}
 	if !l.config.QueueGiven {
 		own.stage = uint8(bits.Len16(uint16(c.Age)))
 	}

@@ -16,30 +16,36 @@ const (
 	StateOpen    State = "open"    // it sees no overload, and the limit gives way whenever callers wait
 	StateTesting State = "testing" // it has cut the limit, to see whether load is why calls fare badly
 	StateTuning  State = "tuning"  // load was the cause, and it keeps the limit where most work gets done
+
+	// StateStretching is a short break in tuning, while one limit is doubled to see which routes slow down.
+	StateStretching State = "stretching"
 )
 
-var states = [...]State{control.Open: StateOpen, control.Testing: StateTesting, control.Tuning: StateTuning}
+var states = [...]State{
+	control.Open: StateOpen, control.Testing: StateTesting, control.Tuning: StateTuning, control.Stretching: StateStretching,
+}
 
 // An Action is what a [Decision] did. More may be added.
 type Action string
 
 // The actions.
 const (
-	ActionWidened Action = "widened" // the limit of an open route gave way to its waiters
-	ActionCut     Action = "cut"     // a test began, or went deeper
-	ActionLimited Action = "limited" // calls fared better under the cut, so a limit stays
-	ActionRaised  Action = "raised"  // a step of the tuning
-	ActionLowered Action = "lowered" // a step of the tuning
-	ActionJoined  Action = "joined"  // it now shares the limit of other routes in the same trouble
-	ActionParoled Action = "paroled" // it left a shared limit, to see whether it belongs there
-	ActionOpened  Action = "opened"  // load was not the cause, or is no longer
-	ActionBounded Action = "bounded" // by [Limiter.SetBounds]
+	ActionWidened   Action = "widened"   // the limit of an open route gave way to its waiters
+	ActionCut       Action = "cut"       // a test began, or went deeper
+	ActionLimited   Action = "limited"   // calls fared better under the cut, so a limit stays
+	ActionRaised    Action = "raised"    // a step of the tuning
+	ActionLowered   Action = "lowered"   // a step of the tuning
+	ActionJoined    Action = "joined"    // it now shares the limit of other routes in the same trouble
+	ActionStretched Action = "stretched" // the limit was doubled for a moment, to see which routes slow down
+	ActionLeft      Action = "left"      // it did not slow down with the others, and has left their limit
+	ActionOpened    Action = "opened"    // load was not the cause, or is no longer
+	ActionBounded   Action = "bounded"   // by [Limiter.SetBounds]
 )
 
 var actions = [...]Action{
 	control.Widened: ActionWidened, control.Cut: ActionCut, control.Limited: ActionLimited,
 	control.Raised: ActionRaised, control.Lowered: ActionLowered, control.Joined: ActionJoined,
-	control.Paroled: ActionParoled, control.Opened: ActionOpened, control.Bounded: ActionBounded,
+	control.Stretched: ActionStretched, control.Left: ActionLeft, control.Opened: ActionOpened, control.Bounded: ActionBounded,
 }
 
 // A RouteState is what the limiter knows of one route. Fields may be added.

@@ -31,12 +31,13 @@ type lane struct {
 	crowd   crowd
 
 	// What the group has decided. The steward writes these.
-	limit      atomic.Int64
-	reason     atomic.Uint32
-	state      atomic.Uint32
-	shortQueue atomic.Int64
-	binds      atomic.Bool
-	retired    atomic.Bool // the group is no more
+	limit   atomic.Int64
+	reason  atomic.Uint32
+	state   atomic.Uint32
+	sheds   atomic.Bool
+	stale   atomic.Bool // its oldest waiters are running out of time
+	binds   atomic.Bool
+	retired atomic.Bool // the group is no more
 
 	limits permitgate.Limits // the gate's; only for the steward
 }
@@ -66,7 +67,8 @@ func (n *lane) follow() {
 	update(&n.limit, g.Limit())
 	update(&n.reason, uint32(g.Reason()))
 	update(&n.state, uint32(g.State()))
-	update(&n.shortQueue, int64(g.ShortQueue()))
+	update(&n.sheds, g.Sheds())
+	update(&n.stale, g.HasStaleWaiters())
 	update(&n.binds, g.Binds())
 }
 
@@ -91,7 +93,7 @@ func update[T comparable](shared interface {
 func (n *lane) gone() bool { return n.retired.Load() && n.gate.Active() == 0 }
 
 func (n *lane) admit(ctx context.Context, r permitgate.Request, wait time.Duration) (permitgate.Admission, error) {
-	route := n.limiter.routes.find(r.Route)
+	route := n.limiter.routes.find(routeName(ctx, r.Route))
 	e := control.Event{Kind: control.Admitted, At: n.limiter.steward.now(), Route: route.state, Gate: n.group, Weight: r.Weight, Wait: wait}
 	if n.limiter.timeoutsCount.Load() {
 		e.Left = timeLeft(ctx)

@@ -55,7 +55,7 @@ func (l *Limiter) Do(ctx context.Context, fn func(context.Context) error) error 
 //
 // Its calls have no route and no key. [permitgate.Run] can give them both.
 func (l *Limiter) DoN(ctx context.Context, weight int64, fn func(context.Context) error) error {
-	if l.routes.other.skips() {
+	if l.route(routeName(ctx, "")).skips() {
 		return l.express.DoN(ctx, weight, fn)
 	}
 	if weight == 0 {
@@ -71,7 +71,7 @@ func (l *Limiter) DoN(ctx context.Context, weight int64, fn func(context.Context
 // A caller heavier than its limit waits until the limit has grown, or until it can run
 // alone. Only one above [WithMaxLimit] gets [permitgate.ErrTooHeavy].
 func (l *Limiter) Enter(ctx context.Context, r permitgate.Request) (permitgate.Grant, error) {
-	if l.route(r.Route).skips() {
+	if l.route(routeName(ctx, r.Route)).skips() {
 		return l.express.Enter(ctx, r)
 	}
 	return (*watched)(l).Enter(ctx, r)
@@ -86,7 +86,7 @@ func (w *watched) Enter(ctx context.Context, r permitgate.Request) (permitgate.G
 	if maxWait := l.MaxWait(); maxWait > 0 {
 		due = clock.After(clock.Now(), maxWait)
 	}
-	grant, err := l.route(r.Route).gate().Enter(ctx, r)
+	grant, err := l.route(routeName(ctx, r.Route)).gate().Enter(ctx, r)
 	if err == refusal.ErrMoved {
 		return l.enterAgain(ctx, r, due)
 	}
@@ -102,7 +102,7 @@ func (l *Limiter) enterAgain(ctx context.Context, r permitgate.Request, due time
 		defer time.AfterFunc(due-clock.Now(), func() { cancel(refusal.CutShort{Err: permitgate.ErrWaitTimeout}) }).Stop()
 	}
 	for {
-		grant, err := l.route(r.Route).gate().Enter(bounded, r)
+		grant, err := l.route(routeName(ctx, r.Route)).gate().Enter(bounded, r)
 		if err != refusal.ErrMoved {
 			if ctx.Err() == nil {
 				err = refusal.Observed(bounded, err)
@@ -114,8 +114,9 @@ func (l *Limiter) enterAgain(ctx context.Context, r permitgate.Request, due time
 
 // Screen makes the limiter a [permitgate.Screener].
 func (l *Limiter) Screen(r permitgate.Request) error {
+	l.route(r.Route) // or a new route would be screened as one of the others
 	for {
-		if err := l.route(r.Route).gate().Screen(r); err != refusal.ErrMoved {
+		if err := l.routes.find(l.routes.likelyName(r.Route)).gate().Screen(r); err != refusal.ErrMoved {
 			return err
 		}
 	}

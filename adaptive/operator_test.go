@@ -98,3 +98,36 @@ func TestARouteShowsItsDecisionsAndWhatWasMeasured(t *testing.T) {
 		}
 	})
 }
+
+func TestAWaiterForANewGreatestLimitIsServedWhenTheEarlierCallsEnd(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLimiter(t)
+		earlier := take(t, l, 4)
+		wantError(t, l.SetBounds(1, 4), nil)
+		done := start(t.Context(), l, permitgate.Request{Route: "other"})
+		time.Sleep(time.Millisecond)
+		earlier.Release()
+		began := time.Now()
+		wantError(t, <-done, nil)
+		if took := time.Since(began); took > time.Second {
+			t.Errorf("it waited %v at an idle limiter", took)
+		}
+	})
+}
+
+func TestAListenerHearsEachCallOnceWhicheverGatesItPasses(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLimiter(t, adaptive.WithMaxWait(time.Second))
+		heard := map[string]int{}
+		defer l.Listen(func(e permitgate.CallEvent) { heard[e.Route+" "+permitgate.OutcomeOf(e.Err)]++ })()
+		for range 3000 { // most of these go unwatched
+			wantError(t, l.Do(t.Context(), func(context.Context) error { time.Sleep(50 * time.Microsecond); return nil }), nil)
+		}
+		wantError(t, l.SetBounds(1, 1), nil)
+		defer take(t, l, 1).Release()
+		wantError(t, permitgate.Run(t.Context(), l, permitgate.Request{Route: "other"}, lasting(nil)), permitgate.ErrWaitTimeout)
+		if len(heard) != 2 || heard[" admitted"] != 3001 || heard["other wait_timeout"] != 1 {
+			t.Errorf("heard %v", heard)
+		}
+	})
+}

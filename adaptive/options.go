@@ -22,8 +22,9 @@ type config struct {
 	firstGiven, testGiven bool
 	isOverload            func(error) bool
 	shareOf               func(key string) int64 // nil for equal shares
-	sheds                 bool
+	sheds, shared         bool
 	setting.Gate
+	setting.WallClock
 }
 
 func configure(opts []Option) (config, error) {
@@ -108,6 +109,20 @@ func WithFairShare(shareOf func(key string) int64) Option {
 func WithoutShedding() Option {
 	return func(c *config) error {
 		c.sheds = false
+		return nil
+	}
+}
+
+// WithSharedBackend is for replicas that each have a limiter, and call one backend. Each alone
+// would hardly feel its own load, so together they would take far too much. With this they
+// probe in step, by the wall clock and with no messages, and so settle on fair parts of what
+// the backend can bear.
+//
+// Every replica needs the option, and their clocks should agree within a tenth of a second.
+// A replica that has the backend to itself gets a few percent less goodput with it.
+func WithSharedBackend() Option {
+	return func(c *config) error {
+		c.shared = true
 		return nil
 	}
 }

@@ -1,6 +1,7 @@
 package adaptive
 
 import (
+	"context"
 	"maps"
 	"strings"
 	"time"
@@ -18,11 +19,17 @@ const (
 	staleAfter   = 10 * time.Second
 )
 
+// timedRoute is the route of the calls that name none, and have a deadline.
+const timedRoute = "(with a deadline)"
+
 // A route is what callers need to know of a [control.Route]. The steward writes it.
 type route struct {
+	name    string
 	state   *control.Route // only the steward may follow this
 	lane    atomic.Pointer[lane]
 	typical atomic.Duration // of a success; 0 until there is one
+	places  atomic.Int64    // in its queue for each claim; 0 while that is patient
+	share   atomic.Float64  // of its lane, against the other routes there
 	atEase  atomic.Bool
 	dice    atomic.Uint32 // callers write this
 }
@@ -37,8 +44,27 @@ func (r *route) skips() bool { return r.atEase.Load() && r.dice.Add(0x9e3779b9) 
 // A routeTable is read without a lock. The steward replaces the map to change it.
 type routeTable struct {
 	named     atomic.Pointer[map[string]*route]
-	other     *route          // for calls with no route, and those whose route has no place
+	other     *route          // for calls with no route or deadline, and those whose route has no place
 	fullUntil atomic.Duration // before then, no route can have gone stale
+}
+
+// routeName tells calls with no route apart by the one thing that they show. Streams and
+// batches seldom have a deadline, and should not be refused for the overload of calls that do.
+func routeName(ctx context.Context, given string) string {
+	if given == "" {
+		if _, ok := ctx.Deadline(); ok {
+			return timedRoute
+		}
+	}
+	return given
+}
+
+// likelyName is routeName for screening, which has no context.
+func (t *routeTable) likelyName(given string) string {
+	if given == "" && t.other.gate().Active() == 0 {
+		return timedRoute
+	}
+	return given
 }
 
 // find adds no route.
@@ -63,7 +89,7 @@ func (l *Limiter) route(name string) *route {
 
 func (t *routeTable) start(s *steward) {
 	t.named.Store(&map[string]*route{})
-	t.other = s.addRoute()
+	t.other = s.addRoute("")
 }
 
 func (t *routeTable) add(name string, s *steward) {
@@ -84,6 +110,7 @@ func (t *routeTable) add(name string, s *steward) {
 		t.fullUntil.Store(now + staleAfter/10)
 		return
 	}
-	named[strings.Clone(name)] = s.addRoute() // the name may be a small part of a large string
+	name = strings.Clone(name) // it may be a small part of a large string
+	named[name] = s.addRoute(name)
 	t.named.Store(&named)
 }

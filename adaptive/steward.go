@@ -21,7 +21,7 @@ type steward struct {
 	limiter *Limiter
 	origin  time.Duration
 	journal journal
-	waiting atomic.Int64 // callers in the queues of all lanes
+	waiting atomic.Int64 // callers in the queues of all lanes and of the total
 
 	// Written under mu, and read without it.
 	due     atomic.Duration // the controller's next review
@@ -40,7 +40,8 @@ type steward struct {
 
 func (s *steward) start(l *Limiter) {
 	s.origin = clock.Now() - time.Hour
-	bounds := control.Bounds{Least: l.config.least, Most: l.config.most, First: l.config.first, FirstInCalls: !l.config.firstGiven}
+	c := &l.config
+	bounds := control.Bounds{Least: c.least, Most: c.most, First: c.first, FirstInCalls: !c.firstGiven, Shared: c.shared}
 	s.limiter, s.controller, s.laneOf = l, control.New(bounds, s.now()), map[*control.Group]*lane{}
 	s.lanes.Store(new([]*lane))
 	s.do(func() { l.routes.start(s) })
@@ -73,11 +74,15 @@ func (s *steward) do(f func()) {
 	s.steer(s.now())
 }
 
-// beginWait makes sure that the timer runs. The timer clears ticking before it reads
-// waiting, and a caller does the opposite, so one of the two sets it again.
 func (s *steward) beginWait(e *control.Event) {
 	s.waiting.Inc()
 	s.record(e)
+	s.keepTicking()
+}
+
+// keepTicking is for a caller that has added itself to waiting. The timer clears ticking before
+// it reads waiting, and the caller does the opposite, so one of the two sets it again.
+func (s *steward) keepTicking() {
 	if !s.ticking.Load() || s.waiting.Load() == 1 {
 		s.do(func() {})
 	}
@@ -93,6 +98,9 @@ func (s *steward) tick() { s.do(func() { s.ticking.Store(false) }) }
 func (s *steward) steer(now time.Duration) {
 	c := s.controller
 	if now >= c.NextReview() {
+		if config := &s.limiter.config; config.shared {
+			c.Epoch = config.SinceEpoch() - s.now() // read anew, since the wall clock can be set
+		}
 		c.Review(now)
 		s.publishRoutes()
 	}
@@ -118,6 +126,8 @@ func (s *steward) publishRoutes() {
 			r.lane.Store(s.laneFor(r.state.Group))
 		}
 		update(&r.typical, r.state.Typical())
+		update(&r.places, int64(r.state.Places()))
+		update(&r.share, r.state.Share())
 		update(&r.atEase, s.limiter.most.Load() == unlimited && r.state.AtEase())
 	}
 }
@@ -158,8 +168,9 @@ func (s *steward) laneFor(g *control.Group) *lane {
 	return n
 }
 
-func (s *steward) addRoute() *route {
-	r := &route{state: s.controller.AddRoute()}
+func (s *steward) addRoute(name string) *route {
+	r := &route{name: name, state: s.controller.AddRoute()}
+	r.share.Store(r.state.Share())
 	r.lane.Store(s.laneFor(r.state.Group))
 	s.routes = append(s.routes, r)
 	return r

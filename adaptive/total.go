@@ -11,7 +11,7 @@ import (
 )
 
 // A total holds all lanes together to [WithMaxLimit]. A caller takes its units here
-// after it has those of its lane, whose gate tells the observers.
+// after it has those of its lane, whose gate tells the observers and listeners.
 type total struct {
 	limiter *Limiter
 	gate    *permitgate.Gate
@@ -21,7 +21,8 @@ type total struct {
 func newTotal(l *Limiter) *total {
 	t := &total{limiter: l}
 	settings := l.queueSettings(t)
-	settings.Watcher = nil
+	settings.Watcher, settings.Tap = nil, nil
+	settings.RunsAlone = false // an idle gate is no idle limiter, while units are held outside the total
 	t.gate = newGate(settings, l.most.Load(), permitgate.WithRegulator(permitgate.Regulator{}))
 	return t
 }
@@ -74,7 +75,12 @@ func (t *total) Acquire(ctx context.Context, c setting.Caller, q setting.Queue) 
 	if !l.hasPlace(t.gate) {
 		return 0, permitgate.ErrQueueFull
 	}
-	return 0, l.waitInTurn(ctx, c, q, l.turn(c, l.routes.find(c.Route), t.gate, true))
+	// Units from outside the total come back to it only when the steward runs. Without its
+	// timer, this caller could wait at an idle limiter.
+	l.steward.waiting.Inc()
+	defer l.steward.waiting.Dec()
+	l.steward.keepTicking()
+	return 0, l.waitInTurn(ctx, c, q, l.turn(c, l.routes.find(routeName(ctx, c.Route)), t.gate, true))
 }
 
 func (t *total) Screen(setting.Caller) error { return nil }

@@ -73,25 +73,26 @@ func (n *lane) Returned(units int64) {
 
 // Screen refuses a caller for whom the limiter's own bounds leave no place.
 func (n *lane) Screen(c setting.Caller) error {
-	if s := n.gate.Snapshot(); s.Available < c.Weight && s.Active > 0 && !n.hasPlace(c) {
+	routes := &n.limiter.routes
+	if s := n.gate.Snapshot(); s.Available < c.Weight && s.Active > 0 && !n.hasPlace(c, routes.find(routes.likelyName(c.Route))) {
 		return permitgate.ErrQueueFull
 	}
 	return nil
 }
 
-func (n *lane) hasPlace(c setting.Caller) bool {
+func (n *lane) hasPlace(c setting.Caller, r *route) bool {
 	l := n.limiter
 	if !l.hasPlace(n.gate) {
 		return false
 	}
-	short := int(n.shortQueue.Load())
+	short := int(r.places.Load())
 	if l.config.QueueGiven {
 		if c.Key == "" || short == 0 {
 			return true
 		}
 		short = max(l.config.QueueCapacity/2, 1) // which leaves places for the other keys
 	}
-	return short == 0 || !l.config.sheds || n.crowd.size(l.claimOf(c)) < short
+	return short == 0 || !l.config.sheds || n.crowd.size(l.claimOf(c, r)) < short
 }
 
 // hasPlace applies the bound on the waiters at all gates together. A gate whose own queue
@@ -108,20 +109,21 @@ func (l *Limiter) hasPlace(gate *permitgate.Gate) bool {
 
 func (n *lane) wait(ctx context.Context, c setting.Caller, q setting.Queue) (wait time.Duration, err error) {
 	l := n.limiter
-	route := l.routes.find(c.Route)
+	route := l.routes.find(routeName(ctx, c.Route))
 	e := control.Event{Kind: control.Refused, At: l.steward.now(), Route: route.state, Gate: n.group, Weight: c.Weight}
-	if !n.hasPlace(c) {
+	if !n.hasPlace(c, route) {
 		l.steward.record(&e)
 		return 0, permitgate.ErrQueueFull
 	}
-	turn, began := l.turn(c, route, n.gate, n.shortQueue.Load() > 0), e.At
+	turn, began := l.turn(c, route, n.gate, n.sheds.Load()), e.At
 	e.Kind, e.Left = control.Queued, timeLeft(ctx)
 	// A test must not judge the backend by a burst of streams at the head of the queue, nor
 	// by callers who have spent their time there. With a deadline, tooLate stops the latter.
 	turn.NewestFirst = control.State(n.state.Load()) == control.Testing && (e.Left == 0 || n.gate.Available() < 0)
+	turn.NewestFirst = turn.NewestFirst || n.stale.Load()
 
-	if turn.Sheds {
-		own := l.claimOf(c)
+	if l.config.sheds && route.places.Load() > 0 {
+		own := l.claimOf(c, route)
 		n.crowd.join(own)
 		defer n.crowd.leave(own)
 	}
@@ -172,10 +174,13 @@ func (l *Limiter) waitInTurn(ctx context.Context, c setting.Caller, q setting.Qu
 // not as dear as a costly one.
 func (l *Limiter) turn(c setting.Caller, r *route, gate *permitgate.Gate, overloaded bool) fair.Turn {
 	cost := float64(c.Weight) * float64(max(r.typical.Load(), time.Microsecond))
+	if c.Key == "" {
+		cost /= r.share.Load()
+	}
 	if l.config.shareOf != nil {
 		cost /= float64(max(l.config.shareOf(c.Key), 1))
 	}
-	return fair.Turn{Key: claimant(c), Cost: cost, Sheds: overloaded && l.config.sheds, Age: c.Age, Brief: briefRounds * float64(gate.Capacity())}
+	return fair.Turn{Key: cmp.Or(c.Key, r.name), Cost: cost, Sheds: overloaded && l.config.sheds, Age: c.Age, Brief: briefRounds * float64(gate.Capacity())}
 }
 
 // tooLate reports whether the wait has cost a caller the time that its work needs.

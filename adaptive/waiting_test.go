@@ -133,11 +133,13 @@ func TestAWaiterWhoseTurnComesTooLateIsRefused(t *testing.T) {
 				OnAdmit:  func(permitgate.AdmitEvent) { admitted++ },
 				OnRefuse: func(e permitgate.RefuseEvent) { refusal = e.Err },
 			}))
-			wantError(t, l.Do(t.Context(), lasting(nil)), nil)
-			holder := take(t, l, 1)
+			search := permitgate.Request{Route: "search"}
+			wantError(t, permitgate.Run(t.Context(), l, search, lasting(nil)), nil)
+			_, holder, err := permitgate.Acquire(t.Context(), l, search)
+			wantError(t, err, nil)
 			ctx, cancel := context.WithTimeout(t.Context(), deadline)
 			defer cancel()
-			waiter := start(ctx, l, permitgate.Request{})
+			waiter := start(ctx, l, search)
 			time.Sleep(5 * hold)
 			holder.Release()
 			wantError(t, <-waiter, want)

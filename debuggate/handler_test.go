@@ -108,6 +108,7 @@ func TestASelfTuningLimitShowsEachRouteAndItsDecisionsNewestFirst(t *testing.T) 
 		if got := fmt.Sprint(routes[0]); !strings.HasPrefix(got, "{<search> open 5 [{bounded 9 5 {2 0.025}} {bounded ") {
 			t.Errorf("got %s", got)
 		}
+		limitersOn(t, page)[0].want(t, map[string]string{"calls": `{"admitted":28,"refused":0,"would_refuse":0}`})
 		wantText(t, page, "&lt;search&gt;", "9 → 5", "25ms", "20 of 26 routes")
 	})
 }

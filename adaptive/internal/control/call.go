@@ -27,6 +27,7 @@ type call struct {
 
 	pioneer bool // one of its route's first calls
 	scout   bool // it was let in above the limit
+	filled  bool // it found the limit mostly in use, and so tells of a stretch
 	overran bool // that deadline, and was taken for a failure without waiting for its end
 	ended   bool
 	result  Kind
@@ -57,11 +58,17 @@ func (c *Controller) admit(e *Event) {
 	}
 	r.weighed = min(r.weighed+1, 16)
 	r.weight += (k.weight - r.weight) / r.weighed
-	r.lastUsed, r.admissions = c.now, r.admissions+1
+	r.lastUsed = c.now
 
 	g := r.Group
 	g.counted.add(k.weight)
-	k.scout, g.progressed, g.scout = g.scout > 0 && g.isCrowded(), c.now, 0
+	if g.progressed = c.now; g.passes > 0 {
+		if g.passes--; g.isCrowded() {
+			k.scout = true
+			g.test.scouts.add(k.weight)
+		}
+	}
+	k.filled = g.counted.units > 0.7*g.limit
 	g.brake.peak = max(g.brake.peak, g.counted.units)
 }
 
@@ -151,6 +158,9 @@ func (c *Controller) reviewCall(r *Route, k *call, due time.Duration) (done bool
 	case !r.norm.known():
 		// The first successes are kept, to be judged by the norm that they will make.
 		k.judged = k.ended && k.result != Succeeded || age > streamAge
+	case k.scout && k.admitted >= r.joined && age >= r.norm.due():
+		k.judged = true
+		c.judgeBy(r, k, r.norm.due())
 	case age >= due:
 		k.judged = true
 		c.judgeBy(r, k, due)

@@ -15,12 +15,16 @@ import (
 type Bounds struct {
 	Least, Most, First int64
 	FirstInCalls       bool // First was not given, and is multiplied by the weight of a call
+	Shared             bool // other replicas load the same backends
 }
 
 // A Controller holds every route and group of one limiter.
 type Controller struct {
 	Groups []*Group // those that have a route, oldest first
 	Routes []*Route
+
+	// Epoch is what the wall clock showed at time 0. Only limits on a shared backend read it.
+	Epoch time.Duration
 
 	bounds               Bounds
 	now                  time.Duration
@@ -29,6 +33,7 @@ type Controller struct {
 	mostCalls            int             // that the map has held, and so has memory for
 	spare                []*call
 	limited              int // groups that were not open at the last review
+	stretch              stretch
 	rehearsing           bool
 }
 
@@ -87,6 +92,7 @@ func (c *Controller) Review(now time.Duration) {
 			c.reviewTuning(g)
 		}
 	}
+	c.reviewStretch()
 	for _, r := range c.Routes {
 		r.settleDecision()
 	}

@@ -19,7 +19,8 @@ const (
 	Raised
 	Lowered
 	Joined
-	Paroled
+	Stretched
+	Left
 	Opened
 	Bounded
 )

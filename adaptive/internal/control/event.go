@@ -44,17 +44,17 @@ func (c *Controller) Record(e *Event) {
 		e.Route.arrived++
 		c.queued(g, e)
 	case Dequeued:
+		e.Route.queue.waiters--
 		g.queue.leave(c.now, float64(e.Weight))
 	case Expired:
-		e.Route.losses, e.Route.lastLoss = e.Route.losses+1, c.now
+		e.Route.notePatience(max(e.Wait, e.Left))
 		if e.Wait >= e.Route.norm.typical() { // or its haste says nothing of the queue
-			g.queue.noteOutcome(true)
+			e.Route.queue.noteOutcome(true)
 		} else if e.Wait >= time.Second {
 			g.test.impatient++
 		}
 	case Refused:
 		e.Route.arrived += count(e.Wait == 0)
-		e.Route.losses, e.Route.lastLoss = e.Route.losses+1, c.now
 	case Admitted:
 		e.Route.arrived += count(e.Wait == 0)
 		c.admit(e)

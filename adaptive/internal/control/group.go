@@ -18,6 +18,8 @@ const (
 	Testing
 	// Tuning has seen that it is, and keeps the limit at the backend's knee (tuning.go).
 	Tuning
+	// Stretching has doubled that limit, to see which routes it is right for (stretch.go).
+	Stretching
 )
 
 // A Reason is why a limit last moved.
@@ -42,15 +44,18 @@ type Group struct {
 	limit  float64
 	capped bool // it is open, and the user lets the limit go no higher
 
-	counted    load    // its routes' calls that count, whichever gate let them in
-	held       load    // the calls that its gate let in, whether or not they count
-	scout      float64 // the limit for a moment, if it is above the real one
+	counted    load // its routes' calls that count, whichever gate let them in
+	held       load // the calls that its gate let in, whether or not they count
+	passes     int  // callers that may be let in above the limit, as scouts
 	progressed time.Duration
 	queue      queue
 
 	brake  brake
 	test   test
 	tuning tuning
+
+	stretched  time.Duration // when its last stretch ended
+	stretchGap float64       // allowances until the next
 }
 
 // State returns the group's state.
@@ -79,7 +84,11 @@ func (g *Group) Limit() int64 { return whole(g.limit) }
 // and were let in by another group's gate. Those two are subtracted first, or a vast weight
 // would round the limit away.
 func (g *Group) Capacity() int64 {
-	return whole(g.held.units - g.counted.units + max(g.limit, g.scout))
+	capacity := g.held.units - g.counted.units + g.limit
+	if waiting := g.queue.waiting; g.passes > 0 && waiting.calls > 0 {
+		capacity = max(capacity, g.held.units+float64(g.passes)*waiting.units/float64(waiting.calls))
+	}
+	return whole(capacity)
 }
 
 func whole(units float64) int64 {
@@ -93,8 +102,12 @@ func whole(units float64) int64 {
 func (g *Group) allowance(r *Route) time.Duration {
 	switch g.state {
 	case Testing:
-		return max(r.norm.due(), scale(r.norm.typical(), g.test.crowdedSlowness()/2))
+		slowness := g.test.crowdedSlowness()
+		return max(r.norm.due(), scale(r.norm.typical(), max(min(slowness/2, 2*onTimeWithin), slowness/6)))
 	case Tuning:
+		if len(g.routes) > 1 {
+			return scale(r.norm.due(), 2)
+		}
 		return scale(r.norm.due(), tuningAllowance)
 	}
 	return r.norm.due()
@@ -104,6 +117,14 @@ func (g *Group) allowance(r *Route) time.Duration {
 func (g *Group) pace() (longest time.Duration) {
 	for _, r := range g.routes {
 		longest = max(longest, r.norm.due(), r.norm.longest/4)
+	}
+	return longest
+}
+
+// slowest is the longest typical duration of its routes.
+func (g *Group) slowest() (longest time.Duration) {
+	for _, r := range g.routes {
+		longest = max(longest, r.norm.typical())
 	}
 	return longest
 }
@@ -136,7 +157,7 @@ func (c *Controller) setLimit(g *Group, units float64, why Reason) {
 
 // enter puts a group in a state, with a clean record.
 func (c *Controller) enter(g *Group, s State) {
-	g.state, g.since, g.progressed, g.scout = s, c.now, c.now, 0
+	g.state, g.since, g.progressed, g.passes = s, c.now, c.now, 0
 	for _, r := range g.routes {
 		r.record = record{joined: c.now}
 	}
@@ -145,11 +166,15 @@ func (c *Controller) enter(g *Group, s State) {
 // separate gives a route a group of its own, unless it has one, and returns it.
 func (c *Controller) separate(r *Route) *Group {
 	if r.Group == nil || len(r.Group.routes) > 1 {
-		g := new(Group)
-		c.Groups = append(c.Groups, g)
-		c.join(r, g)
+		c.join(r, c.newGroup())
 	}
 	return r.Group
+}
+
+func (c *Controller) newGroup() *Group {
+	g := new(Group)
+	c.Groups = append(c.Groups, g)
+	return g
 }
 
 func (c *Controller) join(r *Route, g *Group) {

@@ -9,12 +9,18 @@ func (c *Controller) judge(r *Route, k *call, onTime bool) {
 		r.lastOnTime = k.admitted
 	}
 	switch {
+	case k.admitted < r.joined && g.state == Testing && k.counted:
+		g.judgeScout(r, onTime && k.took <= r.norm.due(), 0.5)
 	case k.admitted < r.joined:
 		// It ran under another limit, for which it has been answered.
+	case k.scout:
+		g.judgeScout(r, onTime, 1)
 	case g.state == Testing:
-		r.inTest.lateness += r.norm.lateOdds(onTime) * count(!k.scout)
-		if !k.scout {
-			r.inTest.prompt.add(count(onTime && k.took <= r.norm.due()))
+		r.inTest.lateness += r.norm.lateOdds(onTime)
+		r.inTest.prompt.add(count(onTime && k.took <= r.norm.due()))
+	case g.state == Stretching:
+		if k.filled || g != c.stretch.group || g.queue.waiting.calls == 0 {
+			r.inTest.lateness += r.norm.lateOdds(onTime)
 		}
 	case g.state == Tuning && k.result == Failed && k.took <= g.allowance(r):
 		// The finder weighs it.
@@ -34,6 +40,9 @@ func (c *Controller) judge(r *Route, k *call, onTime bool) {
 // learn takes a call that has just ended, and still counts if it did.
 func (c *Controller) learn(r *Route, k *call) {
 	g, succeeded, current := r.Group, k.result == Succeeded, k.admitted >= r.joined
+	if k.scout && k.admitted >= g.test.began && g.test.scouts.calls > 0 {
+		g.test.scouts.remove(k.weight)
+	}
 	if k.pioneer {
 		r.norm.endPioneer(k.took)
 	}
@@ -41,7 +50,7 @@ func (c *Controller) learn(r *Route, k *call) {
 		r.resultless = 0
 	}
 	if k.waited > 0 {
-		k.gate.queue.noteOutcome(k.result == spoiled && k.waited > r.norm.typical()/4)
+		r.queue.noteOutcome(k.result == spoiled && k.waited > r.norm.typical()/4)
 	}
 	if succeeded {
 		r.logLatest += (math.Log(float64(k.took)) - r.logLatest) / min(r.norm.successes+1, 8)
@@ -49,6 +58,9 @@ func (c *Controller) learn(r *Route, k *call) {
 		if (current || g.state == Open) && (g.state != Testing || !r.norm.known()) {
 			unhurried := g.state == Open && !r.isSuspect() && g.queue.waiting.calls == 0
 			r.norm.learnDuration(c.now, k.took, k.pioneer || unhurried || c.tunesAlone(g))
+		}
+		if current && !k.scout {
+			r.norm.learnSpread(k.took)
 		}
 		r.norm.learnLongest(c.now, k.took)
 	}
@@ -65,13 +77,6 @@ func (c *Controller) learn(r *Route, k *call) {
 			g.test.before.slowness.add(r.slowness(k.took))
 			r.inTest.crowdSlowness.add(r.slowness(k.took))
 		}
-	case g.state == Testing && k.scout:
-		// A scout that is on time among the crowd is followed by another at once.
-		if r.inTest.onTime++; succeeded && k.took <= r.norm.due() && g.isCrowded() {
-			g.test.scouts, g.progressed = 0, c.now-g.scoutPause()
-		} else {
-			r.inTest.onTime = 0
-		}
 	}
 }
 
@@ -83,6 +88,13 @@ func (c *Controller) learnFate(r *Route, k *call, result Kind) {
 			g.test.note(r, k, result)
 		}
 	} else if k.admitted >= r.joined && (succeeded || result == Failed) {
+		if !succeeded && k.ended && k.took < r.norm.typical()/4 && g.state == Open && !c.isToBlame(r) {
+			return // A quick refusal of the usual callers leaves no load to cut.
+		}
+		if !succeeded && (!k.ended || k.took > r.norm.due()) && r.norm.onTime.calls >= firstJudged && r.late.evidence < suspicious && g.state == Open {
+			r.norm.succeeding.learn(&r.norm, c.now, false)
+			return // Load would make the other calls late too.
+		}
 		r.failing.add(c.now, succeeded, r.norm.failureOdds(succeeded))
 		if !c.rehearsing { // or an overload that nothing relieves would become the norm
 			r.norm.succeeding.learn(&r.norm, c.now, succeeded)

@@ -28,6 +28,7 @@ type norm struct {
 	lastSuccess time.Duration
 
 	logTypical float64       // the mean logarithm of a success's duration in nanoseconds
+	usual      time.Duration // the same as a duration
 	trust      float64       // the successes that logTypical stands for
 	learned    time.Duration // when it last took one
 	logRecent  float64       // the same mean, of the last few successes
@@ -37,6 +38,10 @@ type norm struct {
 
 	longest              time.Duration // of the usual successes
 	meanTook, meanSquare float64       // of successes, in seconds
+
+	// These are the mean and the variance of the logarithms of recent successes' durations.
+	logMean, spread float64
+	spreadCalls     float64
 
 	onTime     share
 	succeeding share // of the calls that succeed or meet overload
@@ -59,10 +64,7 @@ func (n *norm) endPioneer(took time.Duration) {
 
 // typical is 0 before the first success.
 func (n *norm) typical() time.Duration {
-	if n.successes == 0 {
-		return 0
-	}
-	return scale(1, math.Exp(n.logTypical))
+	return n.usual
 }
 
 // due is the age by which a call is on time or late: its allowance.
@@ -84,7 +86,7 @@ func (n *norm) learnDuration(now, took time.Duration, mayRise bool) {
 	logTook := math.Log(float64(took))
 	n.successes++
 	n.logRecent += (logTook - n.logRecent) / min(n.successes, recentCalls)
-	if mayRise || n.successes <= firstSuccesses || n.logRecent < n.logTypical {
+	if mayRise || n.trust < firstSuccesses || n.logRecent < n.logTypical {
 		gain := n.gain(now - n.learned)
 		if n.trust++; n.trust <= recentCalls {
 			gain = 1 / n.trust
@@ -96,8 +98,19 @@ func (n *norm) learnDuration(now, took time.Duration, mayRise bool) {
 	} else if n.logRecent < n.logTypical-math.Ln2 {
 		n.logTypical = n.logRecent
 	}
-	n.learned = now
+	n.learned, n.usual = now, scale(1, math.Exp(n.logTypical))
 }
+
+func (n *norm) learnSpread(took time.Duration) {
+	n.spreadCalls = min(n.spreadCalls+1, 2*recentCalls)
+	off := math.Log(float64(took)) - n.logMean
+	n.logMean += off / n.spreadCalls
+	n.spread += (off*(math.Log(float64(took))-n.logMean) - n.spread) / n.spreadCalls
+}
+
+// isMixed reports whether a route has unlike kinds of call, such as hits and misses of a cache.
+// A change in their mix can look like overload.
+func (n *norm) isMixed() bool { return n.spread > 1.2 }
 
 // learnLongest takes any success. One long stream cannot move it far, and it fades slowly
 // enough for the next long call to end first.
@@ -112,17 +125,20 @@ func (n *norm) learnLongest(now, took time.Duration) {
 }
 
 // doubt lets the next calls replace a norm that is young, and so was learned under the
-// overload that has just been found.
+// overload that has just been found. The share on time was learned under it too.
 func (n *norm) doubt() {
-	if n.trust < recentCalls && n.known() {
-		n.trust, n.successes, n.logFloor, n.pioneersEnded = 1, firstSuccesses, 0, pioneers
+	if n.trust < recentCalls && n.successes > 0 {
+		n.trust, n.successes, n.logFloor, n.pioneersEnded = 0, firstSuccesses, 0, pioneers
+		n.pioneers = pioneers
 	}
+	n.onTime = share{value: 0.5, calls: firstJudged}
 }
 
 // slowBy makes calls that much slower, as a logarithm, the norm. They are the first to have
 // ended and so the quickest, which the next few will correct.
 func (n *norm) slowBy(slowness float64) {
 	n.logTypical += slowness
+	n.usual = scale(1, math.Exp(n.logTypical))
 	n.onTime.value, n.logFloor, n.pioneersEnded = n.onTime.value/2, n.logTypical, pioneers
 	n.logRecent, n.successes, n.trust, n.longest = n.logTypical, firstSuccesses, firstSuccesses, scale(n.longest, math.Exp(slowness))
 }
@@ -162,6 +178,9 @@ func odds(well bool, first, second float64) float64 {
 // lateOdds is the evidence that a call gives for a fall in the share that are on time.
 func (n *norm) lateOdds(onTime bool) float64 {
 	usual := clamp(n.onTime.value, 0.001, 0.7)
+	if n.onTime.calls < 2*recentCalls {
+		usual = min(usual, 0.5)
+	}
 	return odds(onTime, usual, usual/4)
 }
 

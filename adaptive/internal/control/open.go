@@ -1,6 +1,9 @@
 package control
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 const (
 	// The brake gives way by a factor. It is the greatest only for a large crowd, and after
@@ -31,8 +34,7 @@ type brake struct {
 	stretchBegan      time.Duration
 
 	first    float64 // calls, for a new route
-	parole   parole
-	reopened bool // by a test that left the cause in doubt
+	reopened bool    // by a test that left the cause in doubt
 }
 
 // open gives a route an open group of its own.
@@ -42,14 +44,20 @@ func (c *Controller) open(r *Route, limit float64, why Reason) {
 		limit = max(limit, r.counted.units)
 	}
 	c.enter(g, Open)
-	g.queue.relax()
+	r.queue.relax()
+	g.stretchGap, r.aloof = 0, 0
 	r.blamed = false
 	g.brake = brake{raised: c.now, stretchBegan: c.now, peak: limit / brakeHeadroom}
 	c.setLimit(g, limit, why)
 }
 
 func (c *Controller) queued(g *Group, e *Event) {
-	g.queue.join(c.now, float64(e.Weight), e.Left)
+	g.queue.join(c.now, float64(e.Weight))
+	q := &e.Route.queue
+	q.untimed = e.Left == 0 || q.untimed && q.waiters > 0
+	if q.waiters++; e.Left > 0 {
+		e.Route.notePatience(e.Left)
+	}
 	if g.reason == Initial && c.bounds.FirstInCalls && !g.Dissolved() {
 		meanWeight := (g.counted.units + g.queue.waiting.units) / float64(g.counted.calls+g.queue.waiting.calls)
 		c.setLimit(g, max(g.limit, g.brake.first*meanWeight), Initial)
@@ -60,17 +68,17 @@ func (c *Controller) queued(g *Group, e *Event) {
 func (c *Controller) reviewOpen(g *Group) {
 	r, b := g.routes[0], &g.brake
 	if r.healthy = 0; r.norm.known() && !r.isNew() {
-		r.healthy = r.norm.typical()
+		r.healthy, r.calmLoad = r.norm.typical(), r.ease
 	}
 	if g.capped = g.limit >= float64(c.bounds.Most); g.capped && g.queue.emptyFor(c.now) < openAfter*g.pace() {
-		g.queue.review()
+		g.shortenQueues()
 	} else {
-		g.queue.relax()
+		r.queue.relax()
 	}
 
 	if waiting := g.queue.waiting; waiting.calls > 0 {
 		giveWay := max(b.raised, g.queue.began) + g.hold(r)
-		if proven := b.judged >= levelCalls; !r.isSuspect() && (proven || c.now >= giveWay) {
+		if proven := b.judged >= levelCalls; !r.isSuspect() && !c.awaitsOtherNewRoutes(r) && (proven || c.now >= giveWay) {
 			level, oneMore := max(g.limit, g.counted.units), waiting.units/float64(waiting.calls)
 			growth := mostGrowth
 			if !proven || g.reason == Initial || r.late.evidence > suspicious/3 || waiting.units < mostGrowth*level {
@@ -88,6 +96,15 @@ func (c *Controller) reviewOpen(g *Group) {
 		c.setLimit(g, min(g.limit, max(c.firstLimit(r), brakeHeadroom*max(b.peak, b.earlierPeak))), g.reason)
 		b.peak, b.earlierPeak, b.stretchBegan = g.counted.units, b.peak, c.now
 	}
+}
+
+// awaitsOtherNewRoutes reports whether a new route's calls may only seem on time, because
+// it has never known better.
+func (c *Controller) awaitsOtherNewRoutes(r *Route) bool {
+	return r.isNew() && r.norm.successes > 0 && slices.ContainsFunc(c.Routes, func(other *Route) bool {
+		g := other.Group
+		return other.isNew() && g.state == Open && other.isSuspect() && g.queue.waiting.calls > 0
+	})
 }
 
 // brakeIsStuck reports whether it is time for the brake to give way. It never does for a
@@ -119,11 +136,15 @@ func (c *Controller) firstLimit(r *Route) float64 {
 
 // hold is the longest that the brake stays at one level while callers wait.
 func (g *Group) hold(r *Route) time.Duration {
-	hold := clamp(2*r.norm.due(), shortestHold, longestHold)
-	if g.queue.patience > 0 && !r.norm.known() {
-		hold = min(longestHold, g.queue.patience/2)
-	} else if g.queue.patience > 0 {
-		hold = min(clamp(2*r.norm.due(), shortestHold, patientHold), (g.queue.patience-r.norm.due())/sparePart)
+	usual := clamp(2*r.norm.due(), shortestHold, longestHold)
+	hold := usual
+	if patience := r.queue.patience; patience > 0 && !r.norm.known() {
+		hold = min(longestHold, patience/2)
+	} else if patience > 0 {
+		hold = min(clamp(2*r.norm.due(), shortestHold, patientHold), max(patience-r.norm.due(), patience/4)/sparePart)
+	}
+	if r.queue.untimed {
+		hold = min(hold, usual)
 	}
 	return max(hold, shortestPause)
 }

@@ -11,7 +11,7 @@ func (c *Controller) SetBounds(least, most int64) {
 		if g.Limit() < least || g.Limit() > most {
 			c.explain(Bounded, g.routes...)
 		}
-		if c.setLimit(g, g.limit, g.reason); g.state == Tuning {
+		if c.setLimit(g, g.limit, g.reason); g.state >= Tuning {
 			g.tuning.finder.SetBounds(float64(least), float64(most))
 		}
 	}
@@ -27,7 +27,9 @@ func (c *Controller) Regroup() {
 		for _, r := range g.routes {
 			r.Group = &g
 		}
-		c.Groups[i] = &g
+		if c.Groups[i] = &g; c.stretch.group == old {
+			c.stretch.group = &g
+		}
 	}
 	c.nextReview = c.now
 }

@@ -3,7 +3,7 @@ package control
 import "time"
 
 const (
-	// The queue turns short once this share of the last few waiters have run out of time.
+	// A route's queue turns short once this share of its last few waiters have run out of time.
 	expiringShare = 0.1
 	fewWaiters    = 32
 )
@@ -13,29 +13,19 @@ type queue struct {
 	waiting  load
 	began    time.Duration // when the queue was last empty
 	lastSeen time.Duration // when a caller last waited
-	patience time.Duration // the mean time to their deadlines; 0 if the last had none
-	expiring float64
-	short    bool
 }
 
-func (q *queue) join(now time.Duration, weight float64, patience time.Duration) {
+func (q *queue) join(now time.Duration, weight float64) {
 	if q.waiting.calls == 0 {
 		q.began = now
 	}
 	q.waiting.add(weight)
-	if q.lastSeen = now; q.patience == 0 || patience == 0 {
-		q.patience = patience
-	}
-	q.patience += (patience - q.patience) / 8
+	q.lastSeen = now
 }
 
 func (q *queue) leave(now time.Duration, weight float64) {
 	q.waiting.remove(weight)
 	q.lastSeen = now
-}
-
-func (q *queue) noteOutcome(ranOutOfTime bool) {
-	q.expiring += (count(ranOutOfTime) - q.expiring) / fewWaiters
 }
 
 // emptyFor is how long nobody has waited.
@@ -46,15 +36,62 @@ func (q *queue) emptyFor(now time.Duration) time.Duration {
 	return now - q.lastSeen
 }
 
-// review is for a limit that binds.
-func (q *queue) review() { q.short = q.short || q.expiring > expiringShare }
+// A routeQueue is the same for one route's callers. Each route's turns short by itself, so
+// one that shares a limit by mistake loses nobody while its callers can wait.
+type routeQueue struct {
+	waiters  int
+	patience time.Duration // the least of its recent waiters'; 0 while none is known to have a deadline
+	untimed  bool          // a caller with no deadline has waited since the queue was last empty
+	expiring float64       // the share of recent waiters that ran out of time
+	short    bool
+}
 
-func (q *queue) relax() { q.expiring, q.short = 0, false }
+// notePatience takes the time that a waiter had, as its deadline or its leaving has shown.
+func (r *Route) notePatience(patience time.Duration) {
+	const hopeless = 16 // a caller with less than this part of a typical duration
+	q := &r.queue
+	if q.patience == 0 || patience < q.patience {
+		if patience > r.norm.typical()/hopeless {
+			q.patience = patience
+		}
+		return
+	}
+	q.patience += min(patience-q.patience, q.patience) / fewWaiters
+}
 
-// ShortQueue is how many callers of one key may wait, or 0 while the queue is patient.
-func (g *Group) ShortQueue() int {
-	if !g.queue.short {
+func (q *routeQueue) noteOutcome(ranOutOfTime bool) {
+	q.expiring += (count(ranOutOfTime) - q.expiring) / fewWaiters
+}
+
+// shortenQueues is for a limit that binds.
+func (g *Group) shortenQueues() {
+	for _, r := range g.routes {
+		r.queue.short = r.queue.short || r.queue.expiring > expiringShare
+	}
+}
+
+func (q *routeQueue) relax() { q.expiring, q.short = 0, false }
+
+// Places is how many of a route's callers may wait for each key, or 0 while its queue is patient.
+func (r *Route) Places() int {
+	if !r.queue.short {
 		return 0
 	}
-	return int(clamp(g.limit/g.weight()/2, 4, 1<<20))
+	if g := r.Group; len(g.routes) == 1 {
+		return int(clamp(g.limit/r.weight/2, 4, 1<<20))
+	}
+	return max(r.counted.calls/2, 3)
+}
+
+// Sheds reports whether its gate should shed, which would hit all its routes alike.
+func (g *Group) Sheds() bool { return len(g.routes) == 1 && g.routes[0].queue.short }
+
+// HasStaleWaiters reports whether callers that began to wait in a long queue are running out of time.
+func (g *Group) HasStaleWaiters() bool {
+	for _, r := range g.routes {
+		if r.queue.short && r.queue.waiters > 2*r.Places() {
+			return true
+		}
+	}
+	return false
 }

@@ -15,6 +15,7 @@ type Route struct {
 
 	norm norm
 	demand
+	queue   routeQueue
 	healthy time.Duration // what was typical while it was open; 0 if that was never well known
 	weight  float64       // of a recent call, on average
 	weighed float64       // the calls that weight stands for
@@ -28,8 +29,10 @@ type Route struct {
 	resultless    int           // calls in a row that have ended as Unrelated
 	removed       bool
 
-	blamed            bool // its own load seemed the cause of the trouble that it is limited for
-	retrials, paroles int  // that it has had
+	blamed   bool          // its own load seemed the cause of the trouble that it is limited for
+	aloof    float64       // evidence from stretches that it does not slow down with its group
+	calmLoad float64       // its usual units in flight, when it was last open
+	cleared  time.Duration // when the last test began that it was let out of
 
 	logLatest float64 // the mean logarithm of its last few successes' durations
 	decisions []Decision
@@ -45,14 +48,26 @@ type record struct {
 	inTest        testRecord
 
 	// These are for a group that is tuning.
-	yardstick          float64 // the nanoseconds by which its calls are measured
-	recentSlowness     float64 // of its last few successes
-	admissions, losses int
-	lastLoss           time.Duration
+	yardstick      float64 // the nanoseconds by which its calls are measured
+	recentSlowness float64 // of its last few successes
 }
 
-// Typical is how long a success takes, or 0 if none has been seen.
-func (r *Route) Typical() time.Duration { return r.norm.typical() }
+// Typical is how long a success takes, or 0 if none has been seen or they are in doubt.
+func (r *Route) Typical() time.Duration {
+	if r.norm.trust == 0 {
+		return 0
+	}
+	return r.norm.typical()
+}
+
+// Share is the route's part of a limit, relative to the other routes that share it. What it
+// needed when all was well is the best guess of what its backend can bear.
+func (r *Route) Share() float64 {
+	if r.healthy == 0 {
+		return 4 * r.weight
+	}
+	return r.calmLoad + r.weight/2
+}
 
 // Used reports whether it has ever had a call.
 func (r *Route) Used() bool { return r.weighed > 0 }
@@ -98,7 +113,7 @@ func (r *Route) isBystander(k *call, age time.Duration) bool {
 func (r *Route) wasGivenUp(took time.Duration) bool {
 	typical := r.norm.typical()
 	if r.norm.known() {
-		return r.Group.state == Tuning && r.Group.queue.short && took > typical/2
+		return r.Group.state == Tuning && r.queue.short && took > typical/2
 	}
 	return took/2 > typical && took/32 < typical
 }

@@ -10,9 +10,6 @@ const (
 	deepestCut = 16.0 // of a crowd that is very slow or past its deadlines ("30 routes, from cold")
 
 	longestRun = 24 // failures in a row that can be chance ("90% always late")
-
-	// The longest that a test lets nobody in, so that hung calls cannot trap it ("a 10 s hang").
-	scoutEvery = time.Second
 )
 
 // A test compares the calls under a cut limit with the crowd that was in flight before.
@@ -23,17 +20,20 @@ type test struct {
 	cuts    int  // after the first
 	dead    bool // nothing succeeded under some cut
 
-	crowd       float64       // units in flight before the cut
-	elders      float64       // more of those, which the cut spares
-	overran     int           // calls of the crowd that were still running at their deadlines
-	spared      float64       // units of the crowd that have turned out to be streams, or to hang
+	crowd       float64 // units in flight before the cut
+	elders      float64 // more of those, which the cut spares
+	overran     int     // calls of the crowd that were still running at their deadlines
+	spared      float64 // units of the crowd that have turned out to be streams, or to hang
+	calls       int
+	wasTuning   bool
+	lastSuccess time.Duration
 	lastDrained time.Duration // when a call of the crowd last ended
 
 	before, after fates   // of the crowd; of the calls since the last cut
 	failures      float64 // of both
 	relief        float64 // evidence that fewer calls fail
-	scouts        int     // calls let in above the limit, since one was on time
-	impatient     int     // waiters that gave up in less time than a call takes
+	scouts        scouts
+	impatient     int // waiters that gave up in less time than a call takes
 }
 
 type fates struct {
@@ -62,13 +62,13 @@ type testRecord struct {
 	slowness      mean    // of those that succeeded
 	prompt        mean    // the share that were on time by its own norm
 	crowdSlowness mean    // of its part of the crowd
-	onTime        int     // scouts in a row that were on time while the crowd was still there
+	crowdless     float64 // evidence from scouts that the crowd is no load
 }
 
 func (c *Controller) startTest(g *Group, why Reason) {
 	c.explain(Cut, g.routes...)
 	relapse := c.hasJustReopened(g) || g.state == Tuning && !g.test.dead && why == Latency
-	g.test = test{began: c.now, lastDrained: c.now, relapse: relapse, failing: why == Overload}
+	g.test = test{began: c.now, lastDrained: c.now, wasTuning: g.state >= Tuning, relapse: relapse, failing: why == Overload}
 	for _, r := range g.routes {
 		g.test.enrol(r)
 	}
@@ -91,6 +91,7 @@ func (t *test) enrol(r *Route) {
 			elders += k.weight
 		}
 	}
+	t.calls += r.counted.calls
 	elders = min(elders, r.ease)
 	t.elders, t.crowd = t.elders+elders, t.crowd+r.counted.units-elders
 }
@@ -109,6 +110,9 @@ func (g *Group) cutLimit() float64 {
 // note takes a call that has ended, or has run past its deadline.
 func (t *test) note(r *Route, k *call, result Kind) {
 	t.failures += count(result == Failed)
+	if result == Succeeded {
+		t.lastSuccess = k.admitted + k.took
+	}
 	if k.admitted < r.joined {
 		if t.before.note(result); !k.ended {
 			t.overran++
@@ -122,6 +126,7 @@ func (t *test) note(r *Route, k *call, result Kind) {
 	if result == Succeeded {
 		t.after.slowness.add(r.slowness(k.took))
 		r.inTest.slowness.add(r.slowness(k.took))
+		r.inTest.lateness += count(k.took > 2*r.Group.allowance(r))
 	}
 	if result == Succeeded || result == Failed {
 		before := min(t.before.successRate(), 0.8)
@@ -131,18 +136,6 @@ func (t *test) note(r *Route, k *call, result Kind) {
 
 // crowdedSlowness is how many times longer than is typical the crowd's calls took.
 func (t *test) crowdedSlowness() float64 { return math.Exp(t.before.slowness.value()) }
-
-// isCrowded reports whether a test's crowd is still far from gone.
-func (g *Group) isCrowded() bool { return g.counted.units > 1.5*g.limit }
-
-// scoutPause is how long a test may let nobody in. It doubles while scouts fare badly.
-func (g *Group) scoutPause() time.Duration {
-	quickest := g.pace()
-	for _, r := range g.routes {
-		quickest = min(quickest, r.norm.due())
-	}
-	return min(scale(max(quickest, 10*time.Millisecond), math.Exp2(float64(min(g.test.scouts, 16)))), max(scoutEvery, 4*quickest))
-}
 
 // failuresByChance is how many calls in a row could fail if the cut had changed nothing.
 func (t *test) failuresByChance() float64 {

@@ -24,21 +24,37 @@ func (c *Controller) answerTrouble() {
 	pilingUp := calls >= max(crowdCalls, 2*usualCalls)
 	for _, r := range c.Routes {
 		g := r.Group
-		switch from := c.brokenParole(r); {
-		case from != nil:
-			c.adopt(from, r)
+		switch {
 		case g.state == Testing && !r.blamed && c.isToBlame(r):
 			r.blamed = true // its surge took this long to show
 			if home := c.sharedTrouble(r, true); home != nil && home != g {
 				c.adopt(home, r)
 			}
+		case g.state == Open && c.coldTest(r) != nil:
+			c.adopt(c.coldTest(r), r)
 		case g.state == Testing || !r.isSuspect():
+		case g.state == Stretching && !c.isFailing(r):
 		case c.isOnlyProbing(r):
 			r.late = alarm{}
 		default:
 			c.answerSuspect(r, pilingUp)
 		}
 	}
+}
+
+// coldTest returns a test of new routes that this new one should join. Neither has a norm by
+// which to see that they bury one backend together ("30 routes, from cold").
+func (c *Controller) coldTest(r *Route) *Group {
+	if !r.isNew() || r.norm.successes == 0 || r.queue.waiters == 0 {
+		return nil
+	}
+	for _, g := range c.Groups {
+		crowdIsEnding := g.test.before.succeeded+g.test.before.failed > 0
+		if g.state == Testing && g.routes[0].isNew() && g.test.began != r.cleared && weighsAlike(r, g) && crowdIsEnding {
+			return g
+		}
+	}
+	return nil
 }
 
 // isOnlyProbing reports whether a lone route's own finder explains why its calls are late.
@@ -55,6 +71,8 @@ func (c *Controller) answerSuspect(r *Route, pilingUp bool) {
 	}
 	inTrouble := why == Overload || r.late.rings() || g.state == Open && c.brakeIsStuck(g)
 	switch home := c.sharedTrouble(r, inTrouble); {
+	case home == g && why == Latency && g.tuning.slowness < 1.2:
+		r.late = alarm{}
 	case home == g:
 		c.startTest(g, why)
 	case home != nil:
@@ -70,7 +88,7 @@ func (c *Controller) isFailing(r *Route) bool {
 	if r.Group.state == Tuning && r.norm.successes > 0 && c.now-r.norm.lastSuccess < r.norm.due() {
 		return false // the finder weighs failures against successes
 	}
-	return r.failing.rings() && c.now-r.failing.raised >= r.norm.due() && r.Group.counted.calls > 1
+	return r.failing.rings() && (!r.norm.isMixed() || r.late.rings()) && c.now-r.failing.raised >= r.norm.due() && r.Group.counted.calls > 1
 }
 
 // sharedTrouble returns a group whose other routes are in the same trouble as this one.
@@ -88,12 +106,14 @@ func (c *Controller) sharedTrouble(r *Route, sure bool) *Group {
 			if sure && g.slownessWithout(r) > slowFrom {
 				return g
 			}
-		case r.Group.state == Open && r.Group.brake.parole.from == g && c.onParole(r.Group), !g.routes[0].blamed, !weighsAlike(r, g):
+		case g.state == Testing && r.cleared == t.began, !g.routes[0].blamed, !weighsAlike(r, g):
 			// That group's trouble is not from this route's load.
 		case g.state == Testing && (t.began >= lately || g.isCrowded() && (t.lastDrained > max(t.began, c.now-2*g.pace()) || !r.norm.known())):
 			if sure || r.Group.state == Open && r.lastOnTime < t.began && max(r.late.evidence, r.failing.evidence) >= convincing/2 {
 				return g
 			}
+		case g == c.stretch.group && sure && r.Group.state == Open:
+			return g
 		case g.state == Tuning && sure && (c.staysSlow(g) || r.Group.state == Open && (g.tuning.isSlow() || g.tuning.finder.Rising())):
 			return g
 		}
@@ -103,16 +123,23 @@ func (c *Controller) sharedTrouble(r *Route, sure bool) *Group {
 
 // weighsAlike reports whether one limit, in units, could mean the same to a route and a group.
 func weighsAlike(r *Route, g *Group) bool {
-	return math.Abs(math.Log(r.weight/g.routes[0].weight)) < math.Log(16)
+	return math.Abs(math.Log(r.weight/g.routes[0].weight)) < math.Log(4)
 }
 
-// testAlone starts a test of one route. Any others in its group go on without it.
+// testAlone starts a test of one route, and of any in its group that are very slow too. The
+// others go on without them.
 func (c *Controller) testAlone(r *Route, why Reason) {
 	r.blamed = c.isToBlame(r)
 	if old := r.Group; len(old.routes) > 1 {
-		limit := old.limit
-		c.shift(old, -min(r.counted.units, limit/2))
-		c.separate(r).limit = limit
+		limit, g := old.limit, c.newGroup()
+		c.join(r, g)
+		for _, other := range slices.Clone(old.routes) {
+			if why == Latency && other.recentSlowness > 2*slowFrom && len(old.routes) > 1 {
+				c.join(other, g)
+			}
+		}
+		c.shift(old, -min(g.counted.units, limit/2))
+		g.limit, old.stretchGap = limit, min(old.stretchGap, firstStretchGap)
 	}
 	c.startTest(r.Group, why)
 }
@@ -121,22 +148,24 @@ func (c *Controller) testAlone(r *Route, why Reason) {
 func (c *Controller) adopt(g *Group, r *Route) {
 	c.explain(Joined, r)
 	old, units := r.Group, min(r.counted.units/cutBy, r.ease)
-	p := old.brake.parole
-	onParole := old.state == Open && p.from == g
-	if onParole {
-		units, g.tuning.heldUntil = p.units, c.now
-	} else if old.state == Tuning {
+	if old.state == Tuning {
 		c.shift(old, -min(r.counted.units, old.limit/2))
 	}
-	r.blamed = true
+	r.blamed, g.stretchGap = true, min(g.stretchGap, firstStretchGap)
 	c.join(r, g)
-	if g.state == Tuning && !onParole && r.counted.units > g.limit {
+	if g.state >= Tuning && r.counted.units > g.limit {
 		g.limit += r.counted.units
 		c.startTest(g, Latency)
 	} else if g.state == Tuning {
 		c.shift(g, units)
+	} else if g.state == Stretching {
+		if g.limit += units; g == c.stretch.group {
+			c.stretch.from += units
+		}
 	} else if g.test.enrol(r); g.test.cuts == 0 {
 		c.setLimit(g, g.cutLimit(), g.reason)
+	} else if !g.test.dead {
+		c.setLimit(g, g.limit+units, g.reason)
 	}
 	r.record = record{joined: c.now}
 }
@@ -156,6 +185,7 @@ func (c *Controller) mergeRivals(g *Group) {
 			}
 			c.setLimit(g, limit/2, Latency)
 			c.startTuning(g, false)
+			g.stretched, g.stretchGap = c.now, firstStretchGap
 			return
 		}
 	}

@@ -18,9 +18,8 @@ const (
 	stallAfter = 8  // with waiters and no admission, as behind calls that hang
 	slowSpan   = 8  // for which a probe may keep a group slow
 
-	slowFrom     = 0.4             // a logarithm: calls take half as long again
-	easeMemory   = 5 * time.Minute // of the load borne before a dip ("a dip")
-	firstRetrial = 5 * time.Second
+	slowFrom   = 0.4             // a logarithm: calls take half as long again
+	easeMemory = 5 * time.Minute // of the load borne before a dip ("a dip")
 )
 
 // tuning is the state of a group that has found load to be the cause of its trouble.
@@ -29,10 +28,6 @@ type tuning struct {
 	abandoned float64       // the cost of the calls cancelled since the last sample
 	slowness  float64       // of recent calls, on average
 	lastQuick time.Duration // when that was last not slow
-
-	heldUntil   time.Duration // the limit stays put, so that only a parole can slow calls down
-	nextParole  time.Duration
-	paroleEvery time.Duration
 }
 
 func (t *tuning) isSlow() bool { return t.slowness > slowFrom }
@@ -60,9 +55,18 @@ func (c *Controller) startTuning(g *Group, upwards bool) {
 			known++
 		}
 	}
-	g.tuning = tuning{finder: knee.New(float64(c.bounds.Least), float64(c.bounds.Most), g.limit, skew, upwards), paroleEvery: firstParole}
-	g.tuning.nextParole, g.tuning.lastQuick, g.tuning.heldUntil = c.now+firstParole, c.now, c.now
+	g.tuning = tuning{finder: knee.New(float64(c.bounds.Least), float64(c.bounds.Most), g.limit, skew, upwards)}
+	g.tuning.lastQuick = c.now
 	g.tuning.finder.Anchored = 2*known > len(g.routes)
+	if c.bounds.Shared {
+		g.tuning.finder.InStep()
+	}
+	c.enter(g, Tuning)
+}
+
+func (c *Controller) resumeTuning(g *Group) {
+	g.tuning.lastQuick, g.tuning.slowness = c.now, 0
+	g.tuning.finder.Resume(g.limit, g.counted.units)
 	c.enter(g, Tuning)
 }
 
@@ -92,14 +96,16 @@ func (c *Controller) sample(g *Group, r *Route, k *call) {
 	default:
 		return
 	}
-	if c.now < t.heldUntil {
-		return
-	}
 	t.finder.Observe(knee.Sample{
-		Took: k.took, Cost: cost + t.abandoned, Weight: k.weight, Active: g.counted.units,
+		Ended: c.Epoch + c.now, Took: k.took, Cost: cost + t.abandoned, Weight: k.weight, Active: g.counted.units,
 		Full: g.queue.waiting.calls > 0 || g.counted.units+k.weight > g.limit, Dropped: k.result == Failed,
 	})
 	t.abandoned = 0
+	c.followFinder(g)
+}
+
+func (c *Controller) followFinder(g *Group) {
+	t := &g.tuning
 	if t.finder.Limit > g.limit {
 		c.explain(Raised, g.routes...)
 	} else if t.finder.Limit < g.limit {
@@ -135,29 +141,19 @@ func (c *Controller) reviewTuning(g *Group) {
 			c.open(r, limit, g.reason)
 			r.Group.reason = g.reason
 		}
-	case c.isDueForRetrial(g):
-		r := g.routes[0]
-		c.explain(Opened, r)
-		r.norm, r.retrials = newNorm(), r.retrials+1
-		c.open(r, g.limit, Demand)
+	case g.lacksWarrant():
+		c.release(g)
+	case c.isDueForStretch(g):
+		c.startStretch(g)
 	case q.waiting.calls > 0 && c.now-max(g.progressed, q.began) >= stallAfter*pace:
 		c.startTest(g, Latency)
 	default:
 		if !g.tuning.isSlow() {
 			g.tuning.lastQuick = c.now
 		}
-		q.review()
-		c.reviewParole(g)
+		g.shortenQueues()
+		g.tuning.finder.Tick(c.Epoch+c.now, g.slowest(), g.weight())
+		c.followFinder(g)
 		c.mergeRivals(g)
 	}
-}
-
-// isDueForRetrial reports whether to open a route that was limited before it had ever been
-// seen at ease. Its norm was then a guess, and may have been wrong. If the overload is
-// real it soon shows again, and the next retrial is later. While no caller is lost, a retrial
-// could only lose some ("200 looping clients").
-func (c *Controller) isDueForRetrial(g *Group) bool {
-	r := g.routes[0]
-	after := scale(max(firstRetrial, 4*g.pace()), math.Pow(8, float64(min(r.retrials, 4))))
-	return len(g.routes) == 1 && r.healthy == 0 && g.queue.short && c.now-g.since >= after && !g.tuning.finder.Rising()
 }

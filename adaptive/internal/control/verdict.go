@@ -1,7 +1,6 @@
 package control
 
 import (
-	"math"
 	"slices"
 	"time"
 )
@@ -19,13 +18,19 @@ const (
 
 func (c *Controller) reviewTest(g *Group) {
 	t := &g.test
-	g.queue.review()
+	if g.lacksWarrant() {
+		c.release(g)
+		return
+	}
+	if t.after.succeeded > 0 || t.before.succeeded > 0 && c.now-t.lastSuccess < 2*g.pace() {
+		g.shortenQueues()
+	}
 	if draining := g.counted.units > g.limit; draining && t.cuts == 0 {
 		c.setLimit(g, min(g.limit, g.cutLimit()), g.reason)
 	}
 	var lateness float64 // of the routes that show signs of life
 	for _, r := range slices.Clone(g.routes) {
-		if r.inTest.onTime >= 3 {
+		if r.inTest.crowdless >= decided {
 			c.acquitCrowd(r)
 		} else if r.inTest.slowness.count > 0 {
 			lateness += r.inTest.lateness
@@ -45,25 +50,47 @@ func (c *Controller) decide(g *Group, lateness float64) {
 	recovered := revived || t.failing && t.relief >= decided || !t.failing && lateness <= -decided
 	noRelief := alive && t.failing && t.relief <= -decided
 	stillLate := !t.failing && lateness >= 1.5*decided && t.after.succeeded >= 4
+	unhelped := (noRelief || stillLate || c.isFruitless(g)) && !c.awaitsAnotherTest(g)
 
 	switch {
 	case t.spared > (t.crowd+t.elders)/2 && len(g.routes) == 1:
 		c.acquitCrowd(g.routes[0])
+	case recovered && len(g.routes) == 1 && !t.failing && 3*g.routes[0].crowdLeft() > 2*t.calls:
+		c.acquitCrowd(g.routes[0]) // calls are on time although most of it is still there
 	case recovered && g.deservesTheDoubt():
 		c.reopen(g)
 	case recovered:
 		c.convict(g)
 	case t.cuts == 0 && (noRelief && t.after.slowness.value() > slowFrom || stillLate && len(g.routes) > 1):
 		c.cutAgain(g)
-	case noRelief, stillLate, c.isFruitless(g):
+	case unhelped && g.staysSuspect():
+		c.climbBack(g)
+	case unhelped:
 		c.acquit(g)
 	case !alive && t.after.failed+t.after.cancelled >= t.failuresByChance():
 		t.dead, t.failing, t.before = true, true, fates{failed: t.before.failed + longestRun, cancelled: t.before.cancelled}
 		c.cutAgain(g)
-	case g.queue.waiting.calls > 0 && c.now-g.progressed >= g.scoutPause():
-		g.scout, g.progressed = g.counted.units+g.queue.waiting.units/float64(g.queue.waiting.calls), c.now
-		t.scouts++
+	default:
+		c.reviewScouts(g)
 	}
+}
+
+// awaitsAnotherTest reports whether the crowd of another group may be why a cut has not helped.
+func (c *Controller) awaitsAnotherTest(g *Group) bool {
+	return g.routes[0].blamed && slices.ContainsFunc(c.Groups, func(other *Group) bool {
+		return other != g && other.state == Testing && other.routes[0].blamed && other.isCrowded() &&
+			other.test.lastDrained > max(other.test.began, c.now-2*other.pace())
+	})
+}
+
+// crowdLeft is how many of its calls from before the test are still running.
+func (r *Route) crowdLeft() (calls int) {
+	for _, k := range r.calls {
+		if !k.ended && k.admitted < r.Group.test.began {
+			calls++
+		}
+	}
+	return calls
 }
 
 func (t *test) wasDead() bool { return t.dead || t.failing && t.before.succeeded == 0 }
@@ -108,86 +135,18 @@ func (c *Controller) isFruitless(g *Group) bool {
 	return overdue && (t.before.cancelled == 0 && !t.dead || c.now-t.began >= doubtfulTest)
 }
 
-// cutAgain answers a cut that has not helped. The backend may be down, or still busy with
-// calls that have timed out.
-func (c *Controller) cutAgain(g *Group) {
-	t, before := &g.test, g.limit
-	if g.limit > g.weight() {
-		c.explain(Cut, g.routes...)
-	}
-	t.cuts, t.after, t.relief = t.cuts+1, fates{}, 0
-	if c.setLimit(g, max(g.limit/cutBy, math.Floor(g.weight())), Overload); g.limit < before {
-		c.enter(g, Testing)
-	}
+// staysSuspect reports whether a cut that has not helped is too little to clear a group. Its
+// trouble came with a surge, and its backend may still be busy with what that left behind.
+func (g *Group) staysSuspect() bool {
+	first := g.routes[0]
+	return first.blamed && (first.healthy > 0 || len(g.routes) > 1) && g.test.after.succeeded > 0
 }
 
-// convict ends a test which showed that load is the cause. It is not for a route whose
-// calls have still shown no sign of life.
-func (c *Controller) convict(g *Group) {
-	c.explain(Limited, g.routes...)
-	lifeless := slices.DeleteFunc(slices.Clone(g.routes), func(r *Route) bool {
-		return r.inTest.slowness.count > 0 || r.inTest.lateness < suspicious/2
-	})
-	var ease float64
-	// A young norm was learned under the overload, so calls that match it may still be slow.
-	upwards := g.test.after.slowness.value() < slowFrom
-	for _, r := range g.routes {
-		if r.healthy == 0 {
-			r.norm.doubt()
-			r.ease = 0
-		}
-		ease += r.ease
-	}
-	c.setLimit(g, max(g.limit, min(ease, g.test.crowd/cutBy)/2), g.reason)
-	c.startTuning(g, upwards && (ease > 0 || g.test.cuts > 0 || g.test.overran >= 4))
-	g.tuning.finder.Cliff = g.test.crowd + g.test.elders
-	for _, r := range lifeless {
-		if len(g.routes) > 1 {
-			c.testAlone(r, Latency)
-		}
-	}
-}
-
-// acquitCrowd ends a route's test, because its part of the crowd is no load.
-func (c *Controller) acquitCrowd(r *Route) {
-	c.explain(Opened, r)
-	limit := max(r.counted.units/2, 2*r.ease, c.firstLimit(r))
-	for _, k := range r.calls {
-		if k.admitted < r.joined {
-			r.uncount(k)
-		}
-	}
-	c.open(r, limit, Demand)
-}
-
-// reopen ends a test after which calls fare well, where load need not be the cause. The brake
-// climbs back, and the route is convicted if that brings the trouble back.
-func (c *Controller) reopen(g *Group) {
-	c.explain(Opened, g.routes...)
-	share := g.limit / float64(len(g.routes))
-	for _, r := range slices.Clone(g.routes) {
-		if usual, seen := &r.norm.onTime.value, r.inTest.prompt; !g.test.dead {
-			*usual = min(*usual, (4**usual+seen.sum)/(4+seen.count))
-		}
-		c.open(r, max(share, 2*r.weight, r.ease/2), Demand)
-		r.Group.brake.reopened = true
-	}
-}
-
-// acquit ends a test which did not show that load is the cause. How the calls fare now is
-// the new norm.
-func (c *Controller) acquit(g *Group) {
-	c.explain(Opened, g.routes...)
-	t, share := g.test, (g.test.crowd+g.test.elders)/float64(len(g.routes))
-	for _, r := range slices.Clone(g.routes) {
-		switch slowness := r.inTest.slowness; {
-		case t.failures > 0 && (t.failing || slowness.count == 0):
-			r.norm.succeeding.value = t.after.successRate() * count(t.after.succeeded > 0)
-		case slowness.count > 0:
-			r.norm.slowBy(max(slowness.value(), r.inTest.crowdSlowness.value()-0.2))
-		case len(g.routes) == 1 || r.inTest.lateness > 0:
-			r.norm = newNorm()
-		}
-		c.open(r, max(share, r.counted.units, 2*r.weight), Demand)
-	}
+// lacksWarrant reports whether a limit is starting to cost answers, with nothing to show for it
+// but the lateness of a mixed route, which chance can explain.
+func (g *Group) lacksWarrant() bool {
+	r, t := g.routes[0], &g.test
+	costsAnswers := r.queue.expiring > expiringShare/2 && !r.queue.short
+	proven := t.relapse || t.failures >= max(4, float64(t.calls)/8) || g.state != Testing && g.tuning.finder.Confirmed
+	return len(g.routes) == 1 && r.norm.isMixed() && costsAnswers && !proven
 }

@@ -51,6 +51,9 @@ type Finder struct {
 	// Anchored says that a cost of 1 is that of a call on a backend at ease.
 	Anchored bool
 
+	// Confirmed says that the last probes have met the knee, beyond doubt.
+	Confirmed bool
+
 	least, most float64
 	phase       phase
 
@@ -68,6 +71,7 @@ type Finder struct {
 	kneeSeen    bool    // by some probe, beyond doubt
 
 	noise noise
+	wave  *wave // nil unless it probes in step
 }
 
 // New returns a finder that starts from that limit, and probes in that direction first.
@@ -82,10 +86,27 @@ func New(least, most, limit, skew float64, upwards bool) Finder {
 // Rising reports whether it is probing a higher limit, which may slow calls down.
 func (f *Finder) Rising() bool { return f.phase == probing && f.step > 0 }
 
+// Climbing reports whether it is probing upwards, and has not yet had to turn back.
+func (f *Finder) Climbing() bool { return f.Rising() && f.stays == 0 }
+
+// Settled is the limit that it would keep if it stopped probing.
+func (f *Finder) Settled() float64 {
+	if f.wave != nil {
+		return f.wave.centre
+	}
+	if f.phase == probing {
+		return f.from
+	}
+	return f.Limit
+}
+
 // Shift adds units to the limit, or takes them away, because the traffic that it
 // covers has changed. What was measured before no longer compares.
 func (f *Finder) Shift(units float64) {
 	if math.Abs(units) >= minStep*f.Limit/2 {
+		if math.Abs(units) >= f.Limit/4 {
+			f.step, f.stays, f.kneeSeen, f.Confirmed = maxStep, 0, false, false
+		}
 		f.restart(f.Limit + units)
 	}
 }
@@ -97,10 +118,19 @@ func (f *Finder) SetBounds(least, most float64) {
 	}
 }
 
+// Resume goes on from that limit, after a time in which the finder did not set it.
+func (f *Finder) Resume(limit, inFlight float64) {
+	f.restart(limit)
+	f.settling += math.Log(clamp(inFlight/limit, 1, 4))
+}
+
 func (f *Finder) restart(limit float64) {
 	f.move(limit, f.Move, f.Limit)
 	f.round, f.settling = window{}, f.noise.turnover()
 	f.here, f.before, f.phase = window{}, window{}, resting
+	if w := f.wave; w != nil {
+		w.centre, w.low, w.high = clamp(limit, f.least, f.most), window{}, window{}
+	}
 }
 
 // Observe takes a call that has ended.
@@ -108,7 +138,9 @@ func (f *Finder) Observe(s Sample) {
 	if s.Weight > f.Limit {
 		s.Weight, s.Active = f.Limit, f.Limit // it ran alone, and says nothing of a higher load
 	}
-	if f.settling > 0 {
+	if f.wave != nil {
+		f.wave.observe(s)
+	} else if f.settling > 0 {
 		f.settling -= s.rounds()
 	} else if f.round.add(s); f.round.calls >= f.roundSize(&f.round) {
 		f.endRound()
@@ -123,6 +155,7 @@ func (f *Finder) endRound() {
 		f.here.merge(round, math.MaxFloat64)
 		f.judge()
 	} else if rise := f.change(&round); rise != 0 {
+		f.Confirmed = false
 		f.here, f.before, f.step, f.stays = window{}, window{}, clamp(-rise, -maxStep, maxStep), 0
 	} else {
 		f.rest(round)

@@ -73,11 +73,14 @@ func (f *Finder) probe(last *window) {
 	if f.isDiminished() && f.step < 0 {
 		f.step = min(f.step, -boldStep/2)
 	} else if f.isDiminished() {
-		f.step = max(f.step, boldStep)
+		f.step = min(max(f.step, boldStep), math.Log(1.2*f.Recalled/f.Limit))
 	} else if f.Limit > f.Cliff {
 		f.Cliff = 0
 	} else if room := math.Log(nearCliff * f.Cliff / f.Limit); f.step > room {
 		f.step = min(f.step, max(room, waryStep))
+	}
+	if f.Anchored && f.step > waryStep && f.here.level(geometric) > strainedLevel/2 && !f.isDiminished() {
+		f.step = waryStep
 	}
 	inFlight, oneCall := f.here.unitsInFlight(), math.Round(f.here.meanWeight())
 	if f.step > 0 {
@@ -128,7 +131,7 @@ func (f *Finder) judge() {
 	switch inFlight := f.here.unitsInFlight(); {
 	case up && share > 0.5 && high.fullShare() < saturated:
 		f.move(clamp(inFlight+2.5*math.Sqrt(inFlight*high.meanWeight()), lowLimit+1, highLimit), Rose, inFlight)
-		f.stays = 0
+		f.step, f.stays = min(f.step, waryStep), 0
 	case up && slope < keepSlope, !up && slope > downSlope:
 		f.step, f.stays = clamp(2*f.step, -maxStep, maxStep), 0
 		if up && f.isDiminished() {
@@ -170,6 +173,7 @@ func (f *Finder) hasAnswer(low, high *window, run float64) bool {
 func (f *Finder) chooseMean(low, high *window, run float64) {
 	knee := kneeOver(run)
 	rise, doubt := f.noise.rise(f.noise.by, low, high)
+	f.Confirmed = f.Confirmed || rise > max(knee, clearErrors*doubt)
 	f.kneeSeen = f.kneeSeen || rise > max(knee, clearErrors*doubt)
 	other, doubt := f.noise.rise(f.noise.by.other(), low, high)
 	switch {

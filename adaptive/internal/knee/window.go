@@ -7,6 +7,7 @@ import (
 
 // A Sample is one call that succeeded or met overload.
 type Sample struct {
+	Ended   time.Duration // by the wall clock; only a finder that is in step reads it
 	Took    time.Duration // at least a microsecond
 	Cost    float64       // its duration over what is usual for its route; above 0
 	Weight  float64       // at least 1
