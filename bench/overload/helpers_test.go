@@ -8,16 +8,22 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/permitgate/permitgate"
+	"github.com/permitgate/permitgate/adaptive"
 	"github.com/permitgate/permitgate/bench/overload/sim"
 )
 
 var (
 	report = flag.Bool("report", false, "run the long simulations, and print their tables")
+	shared = flag.Bool("shared", false, "give the self-tuning limit WithSharedBackend in every simulation")
 	seeds  = flag.Int("seeds", 10, "runs of each scenario in a report")
 )
 
 func TestMain(m *testing.M) {
 	debug.SetGCPercent(400) // a goroutine and a context for each of millions of calls
+	if flag.Parse(); *shared {
+		Adaptive.New = func() permitgate.Limiter { return must(adaptive.New(adaptive.WithSharedBackend())) }
+	}
 	os.Exit(m.Run())
 }
 

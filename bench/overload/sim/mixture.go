@@ -9,7 +9,7 @@ import (
 	"github.com/permitgate/permitgate"
 )
 
-// A Mixture is several classes of call that pass through one limiter, on their way
+// A Mixture is several classes of call that pass through a limiter, on their way
 // to any number of backends.
 type Mixture struct {
 	Name    string
@@ -40,6 +40,7 @@ type Site struct {
 type Class struct {
 	Name       string
 	Route, Key string
+	Replica    int   // which has a limiter of its own
 	Weight     int64 // for the limiter; 0 for 1. Each call is one job all the same.
 	Site       *Site // nil for work that nothing slows down
 	Service    Service

@@ -12,13 +12,16 @@ import (
 	"github.com/permitgate/permitgate"
 )
 
-// Run plays the mixture through a limiter that build makes inside the bubble.
+// Run plays the mixture through limiters that build makes inside the bubble, one for each replica.
 func (m Mixture) Run(t *testing.T, seed uint64, build func() permitgate.Limiter) Outcome {
 	p := &play{Mixture: m, servers: map[*Site]*server{}}
 	visits := m.visits(seed)
 	synctest.Test(t, func(*testing.T) {
-		p.limiter, p.start = build(), time.Now()
+		p.start = time.Now()
 		for _, c := range m.Classes {
+			for len(p.limiters) <= c.Replica {
+				p.limiters = append(p.limiters, build())
+			}
 			p.open(c.Site)
 		}
 		for i, c := range m.Classes {
@@ -41,10 +44,10 @@ func (m Mixture) Run(t *testing.T, seed uint64, build func() permitgate.Limiter)
 // A play is one run of a mixture.
 type play struct {
 	Mixture
-	limiter permitgate.Limiter
-	start   time.Time
-	servers map[*Site]*server
-	clients sync.WaitGroup
+	limiters []permitgate.Limiter
+	start    time.Time
+	servers  map[*Site]*server
+	clients  sync.WaitGroup
 
 	mu     sync.Mutex
 	looped []Visit
@@ -92,7 +95,7 @@ func (p *play) call(v *Visit) {
 	defer cancel()
 	p.sitOutThePause()
 	v.Refused = true
-	err := permitgate.Run(ctx, p.limiter, c.request(), func(ctx context.Context) error {
+	err := permitgate.Run(ctx, p.limiters[c.Replica], c.request(), func(ctx context.Context) error {
 		v.Refused = false
 		defer p.sitOutThePause()
 		return p.serve(ctx, c, v.Work)
