@@ -117,10 +117,7 @@ func (n *lane) wait(ctx context.Context, c setting.Caller, q setting.Queue) (wai
 	}
 	turn, began := l.turn(c, route, n.gate, n.sheds.Load()), e.At
 	e.Kind, e.Left = control.Queued, timeLeft(ctx)
-	// A test must not judge the backend by a burst of streams at the head of the queue, nor
-	// by callers who have spent their time there. With a deadline, tooLate stops the latter.
-	turn.NewestFirst = control.State(n.state.Load()) == control.Testing && (e.Left == 0 || n.gate.Available() < 0)
-	turn.NewestFirst = turn.NewestFirst || n.stale.Load()
+	turn.NewestFirst = n.stale.Load() || n.needsFreshCallers(route, e.Left)
 
 	if l.config.sheds && route.places.Load() > 0 {
 		own := l.claimOf(c, route)
@@ -153,6 +150,13 @@ func (n *lane) wait(ctx context.Context, c setting.Caller, q setting.Queue) (wai
 	e.Wait = wait
 	l.steward.record(&e)
 	return wait, err
+}
+
+// needsFreshCallers reports whether a test would otherwise judge the backend by a burst of
+// streams at the head of the queue, or by callers who have spent their time there. tooLate
+// stops the latter, but only if it knows both their deadline and how long a call takes.
+func (n *lane) needsFreshCallers(r *route, left time.Duration) bool {
+	return control.State(n.state.Load()) == control.Testing && (left == 0 || r.typical.Load() == 0 || n.gate.Available() < 0)
 }
 
 // waitInTurn lets a caller with a deadline outlast the default bound on a wait. It goes to

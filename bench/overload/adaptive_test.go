@@ -3,6 +3,7 @@ package overload
 import (
 	"cmp"
 	"flag"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -45,6 +46,17 @@ func TestAdaptiveDoesAsWellAsNoLimitWhenDeadlinesAreTooShort(t *testing.T) {
 	s := small(0.5)
 	s.Workers, s.Deadline = 40, 77*time.Millisecond
 	atLeast(t, "goodput", meanScore(t, s, Adaptive, 1).Goodput, 0.9*meanScore(t, s, NoLimit, 1).Goodput)
+}
+
+// When nine calls in ten fail anyway, chance often makes a cut look like a cure. And a test
+// that took its callers from the head of the queue would never see one succeed.
+func TestAdaptiveDoesNotKeepALimitForCallsThatMostlyFailAnyway(t *testing.T) {
+	s := small(0.5)
+	s.Workers, s.Deadline = 50, 47*time.Millisecond
+	s.Phases[0].For, s.Phases[1].For = 15*time.Second, 5*time.Second
+	for seed := range uint64(12) {
+		atMost(t, fmt.Sprint("the share refused on seed ", seed+1), s.Score(s.Run(t, seed+1, Adaptive.New)).Refused, 0.2)
+	}
 }
 
 func TestAdaptiveRecoversABackendThatWorksOnAfterTimeouts(t *testing.T) {

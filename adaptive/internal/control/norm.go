@@ -108,6 +108,9 @@ func (n *norm) learnSpread(took time.Duration) {
 	n.spread += (off*(math.Log(float64(took))-n.logMean) - n.spread) / n.spreadCalls
 }
 
+// mostlyFails reports whether it is usual for calls to fail, as when deadlines are too short.
+func (n *norm) mostlyFails() bool { return n.succeeding.value < 0.3 }
+
 // isMixed reports whether a route has unlike kinds of call, such as hits and misses of a cache.
 // A change in their mix can look like overload.
 func (n *norm) isMixed() bool { return n.spread > 1.2 }
@@ -178,9 +181,12 @@ func odds(well bool, first, second float64) float64 {
 // lateOdds is the evidence that a call gives for a fall in the share that are on time.
 func (n *norm) lateOdds(onTime bool) float64 {
 	usual := clamp(n.onTime.value, 0.001, 0.7)
-	if n.onTime.calls < 2*recentCalls {
+	if n.onTime.calls == 0 {
+		usual = 0.5
+	} else if n.onTime.calls < 2*recentCalls {
 		usual = min(usual, 0.5)
 	}
+	usual = min(usual, max(n.succeeding.value, 0.001))
 	return odds(onTime, usual, usual/4)
 }
 

@@ -40,7 +40,7 @@ func (c *Controller) isDueForStretch(g *Group) bool {
 func (c *Controller) startStretch(stretched *Group) {
 	for _, g := range c.Groups {
 		if g.state == Tuning {
-			g.limit = min(g.limit, g.tuning.finder.Settled())
+			c.setLimit(g, g.tuning.finder.Settled(), g.reason)
 			c.enter(g, Stretching)
 		}
 	}

@@ -104,7 +104,7 @@ func (g *Group) deservesTheDoubt() bool {
 		ease += r.ease
 	}
 	switch {
-	case !first.blamed:
+	case !first.blamed, first.norm.mostlyFails():
 		return true
 	case t.relapse:
 		return false
@@ -112,7 +112,7 @@ func (g *Group) deservesTheDoubt() bool {
 	outage := t.wasDead() && first.norm.trust >= recentCalls
 	fewInFlight := t.crowd+t.elders < 0.75*ease
 	// With slow calls a wrong limit would take long to undo ("from cold, 4 s calls").
-	slowAndNew := len(g.routes) == 1 && first.healthy == 0 && !t.failing && g.pace() > 100*time.Millisecond
+	slowAndNew := len(g.routes) == 1 && first.healthy == 0 && (!t.failing || t.overran == 0) && g.pace() > 100*time.Millisecond
 	return outage || fewInFlight || slowAndNew
 }
 
@@ -148,5 +148,5 @@ func (g *Group) lacksWarrant() bool {
 	r, t := g.routes[0], &g.test
 	costsAnswers := r.queue.expiring > expiringShare/2 && !r.queue.short
 	proven := t.relapse || t.failures >= max(4, float64(t.calls)/8) || g.state != Testing && g.tuning.finder.Confirmed
-	return len(g.routes) == 1 && r.norm.isMixed() && costsAnswers && !proven
+	return len(g.routes) == 1 && (r.norm.isMixed() && costsAnswers && !proven || g.state == Tuning && r.norm.mostlyFails())
 }
