@@ -167,7 +167,6 @@ func (c *Controller) reviewCall(r *Route, k *call, due time.Duration) (done bool
 	}
 	if k.judged && k.counted && r.isBystander(k, age) {
 		r.uncount(k)
-		r.Group.test.spared += k.weight
 	}
 	if k.judged && !k.counted && !k.ended {
 		return true // the map of calls in flight still has it

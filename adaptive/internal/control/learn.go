@@ -17,7 +17,6 @@ func (c *Controller) judge(r *Route, k *call, onTime bool) {
 		g.judgeScout(r, onTime, 1)
 	case g.state == Testing:
 		r.inTest.lateness += r.norm.lateOdds(onTime)
-		r.inTest.prompt.add(count(onTime && k.took <= r.norm.due()))
 	case g.state == Stretching:
 		if k.filled || g != c.stretch.group || g.queue.waiting.calls == 0 {
 			r.inTest.lateness += r.norm.lateOdds(onTime)

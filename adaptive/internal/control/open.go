@@ -1,9 +1,6 @@
 package control
 
-import (
-	"slices"
-	"time"
-)
+import "time"
 
 const (
 	// The brake gives way by a factor. It is the greatest only for a large crowd, and after
@@ -78,7 +75,7 @@ func (c *Controller) reviewOpen(g *Group) {
 
 	if waiting := g.queue.waiting; waiting.calls > 0 {
 		giveWay := max(b.raised, g.queue.began) + g.hold(r)
-		if proven := b.judged >= levelCalls; !r.isSuspect() && !c.awaitsOtherNewRoutes(r) && (proven || c.now >= giveWay) {
+		if proven := b.judged >= levelCalls; !r.isSuspect() && (proven || c.now >= giveWay) {
 			level, oneMore := max(g.limit, g.counted.units), waiting.units/float64(waiting.calls)
 			growth := mostGrowth
 			if !proven || g.reason == Initial || r.late.evidence > suspicious/3 || waiting.units < mostGrowth*level {
@@ -96,15 +93,6 @@ func (c *Controller) reviewOpen(g *Group) {
 		c.setLimit(g, min(g.limit, max(c.firstLimit(r), brakeHeadroom*max(b.peak, b.earlierPeak))), g.reason)
 		b.peak, b.earlierPeak, b.stretchBegan = g.counted.units, b.peak, c.now
 	}
-}
-
-// awaitsOtherNewRoutes reports whether a new route's calls may only seem on time, because
-// it has never known better.
-func (c *Controller) awaitsOtherNewRoutes(r *Route) bool {
-	return r.isNew() && r.norm.successes > 0 && slices.ContainsFunc(c.Routes, func(other *Route) bool {
-		g := other.Group
-		return other.isNew() && g.state == Open && other.isSuspect() && g.queue.waiting.calls > 0
-	})
 }
 
 // brakeIsStuck reports whether it is time for the brake to give way. It never does for a

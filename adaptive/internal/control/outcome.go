@@ -20,13 +20,9 @@ func (c *Controller) cutAgain(g *Group) {
 	}
 }
 
-// convict ends a test which showed that load is the cause. It is not for a route whose
-// calls have still shown no sign of life.
+// convict ends a test which showed that load is the cause.
 func (c *Controller) convict(g *Group) {
 	c.explain(Limited, g.routes...)
-	lifeless := slices.DeleteFunc(slices.Clone(g.routes), func(r *Route) bool {
-		return r.inTest.slowness.count > 0 || r.inTest.lateness < suspicious/2
-	})
 	var ease float64
 	// A young norm was learned under the overload, so calls that match it may still be slow.
 	upwards := g.test.after.slowness.value() < slowFrom
@@ -42,11 +38,6 @@ func (c *Controller) convict(g *Group) {
 	g.tuning.finder.Cliff = g.test.crowd + g.test.elders
 	if g.stretched, g.stretchGap = c.now, firstStretchGap; len(g.routes) > 1 || c.limited > 1 {
 		g.stretchGap /= 4 // the groups may be wrong
-	}
-	for _, r := range lifeless {
-		if len(g.routes) > 1 {
-			c.testAlone(r, Latency)
-		}
 	}
 }
 
@@ -72,9 +63,6 @@ func (c *Controller) reopen(g *Group) {
 	c.explain(Opened, g.routes...)
 	share, outage := g.limit/float64(len(g.routes)), g.test.wasDead() && !g.routes[0].blamed
 	for _, r := range slices.Clone(g.routes) {
-		if usual, seen := &r.norm.onTime.value, r.inTest.prompt; !g.test.dead {
-			*usual = min(*usual, (4**usual+seen.sum)/(4+seen.count))
-		}
 		limit := max(share, 2*r.weight, r.ease/2)
 		if outage {
 			limit = max(limit, min(8*r.ease, float64(r.queue.waiters)*r.weight))

@@ -103,8 +103,7 @@ func (c *Controller) stretchHasAnswer(g *Group) bool {
 func (c *Controller) judgeStretch(g *Group) {
 	ofAll, ofLate := g.lateness()
 	pressed, slowed := g.queue.waiting.calls > 0, c.groupsSlowedBy(g)
-	unproven := pressed && ofAll >= -decided/4 && len(slowed) == 0 // only calls on time earn another doubling
-	late := ofAll >= decided || ofLate >= 1.5*decided || unproven
+	late := ofAll >= decided || ofLate >= 1.5*decided
 
 	if !late && len(slowed) == 0 && pressed && g.limit < float64(c.bounds.Most) {
 		if ofAll <= -decided && ofLate == 0 {

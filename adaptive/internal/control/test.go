@@ -23,7 +23,6 @@ type test struct {
 	crowd       float64 // units in flight before the cut
 	elders      float64 // more of those, which the cut spares
 	overran     int     // calls of the crowd that were still running at their deadlines
-	spared      float64 // units of the crowd that have turned out to be streams, or to hang
 	calls       int
 	wasTuning   bool
 	lastSuccess time.Duration
@@ -60,7 +59,6 @@ func (f *fates) successRate() float64 { return (f.succeeded + 0.5) / (f.succeede
 type testRecord struct {
 	lateness      float64 // evidence that they are still late
 	slowness      mean    // of those that succeeded
-	prompt        mean    // the share that were on time by its own norm
 	crowdSlowness mean    // of its part of the crowd
 	crowdless     float64 // evidence from scouts that the crowd is no load
 }

@@ -2,7 +2,6 @@ package control
 
 import (
 	"math"
-	"slices"
 	"time"
 )
 
@@ -34,8 +33,6 @@ func (c *Controller) answerTrouble() {
 			c.adopt(c.coldTest(r), r)
 		case g.state == Testing || !r.isSuspect():
 		case g.state == Stretching && !c.isFailing(r):
-		case c.isOnlyProbing(r):
-			r.late = alarm{}
 		default:
 			c.answerSuspect(r, pilingUp)
 		}
@@ -57,12 +54,6 @@ func (c *Controller) coldTest(r *Route) *Group {
 	return nil
 }
 
-// isOnlyProbing reports whether a lone route's own finder explains why its calls are late.
-func (c *Controller) isOnlyProbing(r *Route) bool {
-	g := r.Group
-	return g.state == Tuning && len(g.routes) == 1 && (g.tuning.finder.Rising() || g.counted.units > g.limit) && c.now-r.norm.lastSuccess < g.pace()
-}
-
 // answerSuspect acts on lateness only once load has built up, since otherwise there is none to cut.
 func (c *Controller) answerSuspect(r *Route, pilingUp bool) {
 	g, why := r.Group, Latency
@@ -71,8 +62,6 @@ func (c *Controller) answerSuspect(r *Route, pilingUp bool) {
 	}
 	inTrouble := why == Overload || r.late.rings() || g.state == Open && c.brakeIsStuck(g)
 	switch home := c.sharedTrouble(r, inTrouble); {
-	case home == g && why == Latency && g.tuning.slowness < 1.2:
-		r.late = alarm{}
 	case home == g:
 		c.startTest(g, why)
 	case home != nil:
@@ -85,9 +74,6 @@ func (c *Controller) answerSuspect(r *Route, pilingUp bool) {
 // isFailing waits for the alarm to last, since one batch of failures is no trend. A
 // single call in flight is no load to cut.
 func (c *Controller) isFailing(r *Route) bool {
-	if r.Group.state == Tuning && r.norm.successes > 0 && c.now-r.norm.lastSuccess < r.norm.due() {
-		return false // the finder weighs failures against successes
-	}
 	return r.failing.rings() && (!r.norm.isMixed() || r.late.rings()) && c.now-r.failing.raised >= r.norm.due() && r.Group.counted.calls > 1
 }
 
@@ -112,8 +98,6 @@ func (c *Controller) sharedTrouble(r *Route, sure bool) *Group {
 			if sure || r.Group.state == Open && r.lastOnTime < t.began && max(r.late.evidence, r.failing.evidence) >= convincing/2 {
 				return g
 			}
-		case g == c.stretch.group && sure && r.Group.state == Open:
-			return g
 		case g.state == Tuning && sure && (c.staysSlow(g) || r.Group.state == Open && (g.tuning.isSlow() || g.tuning.finder.Rising())):
 			return g
 		}
@@ -126,18 +110,11 @@ func weighsAlike(r *Route, g *Group) bool {
 	return math.Abs(math.Log(r.weight/g.routes[0].weight)) < math.Log(4)
 }
 
-// testAlone starts a test of one route, and of any in its group that are very slow too. The
-// others go on without them.
+// testAlone starts a test of one route. The others in its group go on without it.
 func (c *Controller) testAlone(r *Route, why Reason) {
 	r.blamed = c.isToBlame(r)
 	if old := r.Group; len(old.routes) > 1 {
-		limit, g := old.limit, c.newGroup()
-		c.join(r, g)
-		for _, other := range slices.Clone(old.routes) {
-			if why == Latency && other.recentSlowness > 2*slowFrom && len(old.routes) > 1 {
-				c.join(other, g)
-			}
-		}
+		limit, g := old.limit, c.separate(r)
 		c.shift(old, -min(g.counted.units, limit/2))
 		g.limit, old.stretchGap = limit, min(old.stretchGap, firstStretchGap)
 	}
@@ -153,40 +130,12 @@ func (c *Controller) adopt(g *Group, r *Route) {
 	}
 	r.blamed, g.stretchGap = true, min(g.stretchGap, firstStretchGap)
 	c.join(r, g)
-	if g.state >= Tuning && r.counted.units > g.limit {
-		g.limit += r.counted.units
-		c.startTest(g, Latency)
-	} else if g.state == Tuning {
+	if g.state == Tuning {
 		c.shift(g, units)
-	} else if g.state == Stretching {
-		if g.limit += units; g == c.stretch.group {
-			c.stretch.from += units
-		}
 	} else if g.test.enrol(r); g.test.cuts == 0 {
 		c.setLimit(g, g.cutLimit(), g.reason)
 	} else if !g.test.dead {
 		c.setLimit(g, g.limit+units, g.reason)
 	}
 	r.record = record{joined: c.now}
-}
-
-// mergeRivals makes one group of two that both stay slow. On one backend each would see
-// only its own part of the slope, and they would outbid each other.
-func (c *Controller) mergeRivals(g *Group) {
-	if !c.staysSlow(g) {
-		return
-	}
-	for _, rival := range c.Groups {
-		if rival != g && c.staysSlow(rival) && weighsAlike(rival.routes[0], g) {
-			c.explain(Joined, slices.Concat(g.routes, rival.routes)...)
-			limit := g.limit + rival.limit
-			for _, r := range slices.Clone(rival.routes) {
-				c.join(r, g)
-			}
-			c.setLimit(g, limit/2, Latency)
-			c.startTuning(g, false)
-			g.stretched, g.stretchGap = c.now, firstStretchGap
-			return
-		}
-	}
 }

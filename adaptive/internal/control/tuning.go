@@ -154,6 +154,5 @@ func (c *Controller) reviewTuning(g *Group) {
 		g.shortenQueues()
 		g.tuning.finder.Tick(c.Epoch+c.now, g.slowest(), g.weight())
 		c.followFinder(g)
-		c.mergeRivals(g)
 	}
 }

@@ -50,11 +50,9 @@ func (c *Controller) decide(g *Group, lateness float64) {
 	recovered := revived || t.failing && t.relief >= decided || !t.failing && lateness <= -decided
 	noRelief := alive && t.failing && t.relief <= -decided
 	stillLate := !t.failing && lateness >= 1.5*decided && t.after.succeeded >= 4
-	unhelped := (noRelief || stillLate || c.isFruitless(g)) && !c.awaitsAnotherTest(g)
+	unhelped := noRelief || stillLate || c.isFruitless(g)
 
 	switch {
-	case t.spared > (t.crowd+t.elders)/2 && len(g.routes) == 1:
-		c.acquitCrowd(g.routes[0])
 	case recovered && len(g.routes) == 1 && !t.failing && 3*g.routes[0].crowdLeft() > 2*t.calls:
 		c.acquitCrowd(g.routes[0]) // calls are on time although most of it is still there
 	case recovered && g.deservesTheDoubt():
@@ -73,14 +71,6 @@ func (c *Controller) decide(g *Group, lateness float64) {
 	default:
 		c.reviewScouts(g)
 	}
-}
-
-// awaitsAnotherTest reports whether the crowd of another group may be why a cut has not helped.
-func (c *Controller) awaitsAnotherTest(g *Group) bool {
-	return g.routes[0].blamed && slices.ContainsFunc(c.Groups, func(other *Group) bool {
-		return other != g && other.state == Testing && other.routes[0].blamed && other.isCrowded() &&
-			other.test.lastDrained > max(other.test.began, c.now-2*other.pace())
-	})
 }
 
 // crowdLeft is how many of its calls from before the test are still running.
@@ -109,11 +99,10 @@ func (g *Group) deservesTheDoubt() bool {
 	case t.relapse:
 		return false
 	}
-	outage := t.wasDead() && first.norm.trust >= recentCalls
 	fewInFlight := t.crowd+t.elders < 0.75*ease
 	// With slow calls a wrong limit would take long to undo ("from cold, 4 s calls").
 	slowAndNew := len(g.routes) == 1 && first.healthy == 0 && (!t.failing || t.overran == 0) && g.pace() > 100*time.Millisecond
-	return outage || fewInFlight || slowAndNew
+	return fewInFlight || slowAndNew
 }
 
 // isFruitless reports whether a test has gone on for too long with no verdict.

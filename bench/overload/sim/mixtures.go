@@ -87,6 +87,7 @@ func Mixed() []Trial {
 		{BesideStreams(10*second, nil).Unrouted(), true},
 		{Mistaken(), true},
 		{sharedBackend().HangingUp(), true},
+		{oneAfterAnother(), true},
 		{manyRoutes("30 routes at 2x on one backend", 0.5, 2), true},
 		{manyRoutes("30 routes, from cold into 3x", 3, 3).with(func(m *Mixture) { m.Warmup, m.Length = 0, minute }), true},
 		{oneOfEach(), true},
@@ -155,6 +156,17 @@ func sharedBackend() Mixture {
 	site := overloaded(30)
 	return mixture("routes of 20 and 400 ms at 2x on one backend", surging("quick", 0.25, 1, 20*ms, site), surging("slow", 0.25, 1, 400*ms, site)).
 		with(func(m *Mixture) { m.Length -= 20 * second })
+}
+
+// oneAfterAnother gives no hint in its timing that the routes share a backend.
+func oneAfterAnother() Mixture {
+	m, site := mixture("three routes overload one backend in turn"), overloaded(30)
+	for i := range 3 {
+		m.Classes = append(m.Classes, surging(fmt.Sprint("route ", i), 0.05, 1.5, 100*ms, site).with(func(c *Class) {
+			c.Surge.From += time.Duration(i) * 15 * second
+		}))
+	}
+	return m
 }
 
 // manyRoutes has the nth route make 1/n as many calls as the first, of 50 to 200 ms.
