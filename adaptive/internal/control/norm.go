@@ -180,13 +180,14 @@ func odds(well bool, first, second float64) float64 {
 
 // lateOdds is the evidence that a call gives for a fall in the share that are on time.
 func (n *norm) lateOdds(onTime bool) float64 {
-	usual := clamp(n.onTime.value, 0.001, 0.7)
+	const guess = 0.5 // of the share on time, which few calls can only lower
+	usual := n.onTime.value
 	if n.onTime.calls == 0 {
-		usual = 0.5
+		usual = guess
 	} else if n.onTime.calls < 2*recentCalls {
-		usual = min(usual, 0.5)
+		usual = min(usual, guess)
 	}
-	usual = min(usual, max(n.succeeding.value, 0.001))
+	usual = clamp(min(usual, n.succeeding.value), 0.001, 0.7) // a call that fails is never on time
 	return odds(onTime, usual, usual/4)
 }
 

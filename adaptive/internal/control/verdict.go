@@ -94,7 +94,7 @@ func (g *Group) deservesTheDoubt() bool {
 		ease += r.ease
 	}
 	switch {
-	case !first.blamed, first.norm.mostlyFails():
+	case !first.blamed:
 		return true
 	case t.relapse:
 		return false
@@ -131,11 +131,13 @@ func (g *Group) staysSuspect() bool {
 	return first.blamed && (first.healthy > 0 || len(g.routes) > 1) && g.test.after.succeeded > 0
 }
 
-// lacksWarrant reports whether a limit is starting to cost answers, with nothing to show for it
-// but the lateness of a mixed route, which chance can explain.
+// lacksWarrant reports whether a lone route's limit has nothing to show for itself. Either most
+// calls fail under it all the same, or it is starting to cost answers and rests only on the
+// lateness of a mixed route, which chance can explain.
 func (g *Group) lacksWarrant() bool {
 	r, t := g.routes[0], &g.test
 	costsAnswers := r.queue.expiring > expiringShare/2 && !r.queue.short
 	proven := t.relapse || t.failures >= max(4, float64(t.calls)/8) || g.state != Testing && g.tuning.finder.Confirmed
-	return len(g.routes) == 1 && (r.norm.isMixed() && costsAnswers && !proven || g.state == Tuning && r.norm.mostlyFails())
+	useless := g.state == Tuning && r.norm.mostlyFails()
+	return len(g.routes) == 1 && (useless || r.norm.isMixed() && costsAnswers && !proven)
 }

@@ -1,0 +1,50 @@
+package control
+
+import (
+	"testing"
+	"time"
+)
+
+func TestANewRouteHasALowerBrakeWhileOtherNewOnesAreBusy(t *testing.T) {
+	c := newRig(t)
+	first := c.AddRoute()
+	c.begin(first, 8)
+	c.expectLimit(first, 16, 16)
+	c.expectLimit(c.AddRoute(), 4, 4)
+}
+
+func TestABrakeThatDoubtKeepsShutLeadsToATest(t *testing.T) {
+	c := newRig(t)
+	r := c.calm(1, 1)[0]
+	c.begin(r, 5) // too few to ring the alarm
+	c.pass(2 * typical)
+	c.queue(r, 1)
+	c.pass(time.Second)
+	c.expect(r, Testing)
+}
+
+func TestANewNormIsNotThatOfTheQuickestCalls(t *testing.T) {
+	c := newRig(t)
+	r := c.AddRoute()
+	for _, id := range c.begin(r, pioneers)[:pioneers/2] {
+		c.pass(typical)
+		c.finish(Succeeded, []int64{id})
+	}
+	if median := pioneers / 2 * typical; r.Typical() < median-ms {
+		t.Errorf("half of the first calls took over %v, but %v is taken for typical", median, r.Typical())
+	}
+}
+
+func TestALateCallIsEvidenceBeforeTheShareOnTimeIsKnown(t *testing.T) {
+	if n := newNorm(); n.lateOdds(false) < 0.5 || n.lateOdds(true) > -1 {
+		t.Errorf("a late call counts for %v, and one on time for %v", n.lateOdds(false), n.lateOdds(true))
+	}
+}
+
+func TestALateCallIsLittleEvidenceWhereMostCallsFail(t *testing.T) {
+	n := newNorm()
+	n.doubt() // which takes half of the calls to be on time
+	if n.succeeding.value = 0.1; n.lateOdds(false) > 0.1 {
+		t.Errorf("a late call counts for %v", n.lateOdds(false))
+	}
+}
