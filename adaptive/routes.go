@@ -3,6 +3,7 @@ package adaptive
 import (
 	"context"
 	"maps"
+	"math/rand/v2"
 	"strings"
 	"time"
 
@@ -30,16 +31,14 @@ type route struct {
 	typical atomic.Duration // of a success; 0 until there is one
 	places  atomic.Int64    // in its queue for each claim; 0 while that is patient
 	share   atomic.Float64  // of its lane, against the other routes there
-	atEase  atomic.Bool
-	dice    atomic.Uint32 // callers write this
+	oneIn   atomic.Uint32   // of its calls is watched; a power of two
 }
 
 func (r *route) gate() *permitgate.Gate { return r.lane.Load().gate }
 
-// skips picks the seven calls in eight that go unwatched on a route that is at ease.
-// Steps of the golden ratio fall in with no pattern of the caller's, and unlike random
-// numbers they let a test repeat.
-func (r *route) skips() bool { return r.atEase.Load() && r.dice.Add(0x9e3779b9) >= 1<<32/8 }
+// skips picks the calls that go unwatched. It does so by chance, since a counter would be
+// written by every processor, and could fall in with a pattern of the caller's.
+func (r *route) skips() bool { return rand.Uint32()&(r.oneIn.Load()-1) != 0 }
 
 // A routeTable is read without a lock. The steward replaces the map to change it.
 type routeTable struct {

@@ -128,7 +128,11 @@ func (s *steward) publishRoutes() {
 		update(&r.typical, r.state.Typical())
 		update(&r.places, int64(r.state.Places()))
 		update(&r.share, r.state.Share())
-		update(&r.atEase, s.limiter.most.Load() == unlimited && r.state.AtEase())
+		oneIn := 1 // a greatest limit has to count every call
+		if s.limiter.most.Load() == unlimited {
+			oneIn = r.state.WatchOneIn(int(r.oneIn.Load()))
+		}
+		update(&r.oneIn, uint32(oneIn))
 	}
 }
 
@@ -171,6 +175,7 @@ func (s *steward) laneFor(g *control.Group) *lane {
 func (s *steward) addRoute(name string) *route {
 	r := &route{name: name, state: s.controller.AddRoute()}
 	r.share.Store(r.state.Share())
+	r.oneIn.Store(1)
 	r.lane.Store(s.laneFor(r.state.Group))
 	s.routes = append(s.routes, r)
 	return r

@@ -80,11 +80,19 @@ func (r *Route) IdleFor(now time.Duration) time.Duration {
 	return now - r.lastUsed
 }
 
-// AtEase reports whether nothing would be lost if only a sample of its calls were recorded.
-func (r *Route) AtEase() bool {
-	const quick = 200 * time.Microsecond
-	return r.Group.state == Open && r.norm.known() && r.norm.typical() < quick && r.counted.calls <= 1 &&
-		r.Group.queue.waiting.calls == 0 && !r.isSuspect()
+// WatchOneIn says how few of its calls need be recorded, given how few have been so far. It is
+// 1, unless they are so quick that recording costs more than they do, and few are in flight.
+func (r *Route) WatchOneIn(soFar int) int {
+	const quick, instant, few = 200 * time.Microsecond, 20 * time.Microsecond, 8
+	atEase := r.Group.state == Open && r.norm.known() && !r.isSuspect() && r.Group.queue.waiting.calls == 0 &&
+		r.counted.calls <= max(few/soFar, 1)
+	switch typical := r.norm.typical(); {
+	case !atEase || typical >= quick:
+		return 1
+	case typical >= instant:
+		return 8
+	}
+	return 64
 }
 
 // isSuspect reports whether there is some sign that its calls are late or failing.
