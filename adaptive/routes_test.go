@@ -3,6 +3,7 @@ package adaptive_test
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -51,6 +52,22 @@ func TestAnOverloadedRouteMakesNoOtherWait(t *testing.T) {
 			t.Errorf("50 calls of another route took %v", took)
 		}
 	})
+}
+
+func TestCallsWithNoRouteAreToldApartByWhetherTheyHaveADeadline(t *testing.T) {
+	l := newLimiter(t)
+	timed, cancel := context.WithTimeout(t.Context(), time.Hour)
+	defer cancel()
+	wantError(t, l.Do(t.Context(), query), nil)
+	wantError(t, l.Do(timed, query), nil)
+	wantError(t, permitgate.Run(timed, l, permitgate.Request{Route: "named"}, query), nil)
+	var names []string
+	for _, r := range l.Routes() {
+		names = append(names, r.Name)
+	}
+	if want := []string{"", "(with a deadline)", "named"}; !slices.Equal(names, want) {
+		t.Errorf("got the routes %q, want %q", names, want)
+	}
 }
 
 func TestTheGreatestLimitAndTheQueuesBoundHoldOverAllRoutes(t *testing.T) {

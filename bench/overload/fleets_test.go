@@ -25,6 +25,15 @@ func fleet(replicas, workers int, service time.Duration) sim.Fleet {
 	return sim.Fleet{Replicas: replicas, Workers: workers, Service: service, For: max(800*service, 40*time.Second)}
 }
 
+func TestReplicasInStepShareABackendFairlyAndOthersOverloadIt(t *testing.T) {
+	m := sim.Fleet{Replicas: 10, Workers: 50, Service: 200 * time.Millisecond, For: time.Minute}.Mixture()
+	o := m.Run(t, 1, inStep(1, 0))
+	atLeast(t, "goodput", o.Goodput(), 0.8)
+	atLeast(t, "the worst replica's part of its share", o.Fairness(), 0.5)
+	atMost(t, "goodput without the option", m.Run(t, 1, Adaptive.New).Goodput(), 0.75)
+	atLeast(t, "goodput with wrong clocks", m.Run(t, 1, inStep(1, time.Hour)).Goodput(), 0.45)
+}
+
 type fleetTrial struct {
 	sim.Mixture
 	skew time.Duration

@@ -81,8 +81,8 @@ func TestAdaptiveSeesOverloadPastStreams(t *testing.T) {
 }
 
 func TestRoutesOnOneBackendShareALimitAndOthersDoNot(t *testing.T) {
-	for _, name := range []string{"30 routes at 2x on one backend", "two routes at 2x, on 8 and 40 workers"} {
-		atLeast(t, name+": goodput", trial(t, name, 35*time.Second).Run(t, 1, Adaptive.New).Goodput(), 0.7)
+	for _, name := range []string{"30 routes at 2x on one backend", "three routes overload one backend in turn", "two routes at 2x, on 8 and 40 workers"} {
+		atLeast(t, name+": goodput", trial(t, name, 45*time.Second).Run(t, 1, Adaptive.New).Goodput(), 0.7)
 	}
 }
 
@@ -214,6 +214,6 @@ func TestReportRandomMixtures(t *testing.T) {
 	printHeader("Mixtures", "With a class under 0.97", "Kept: mean, worst", "Goodput: mean, worst")
 	printRow(fmt.Sprint(len(kept)), fmt.Sprint(len(harmed)), fmt.Sprintf("%.3f, %.2f", kept.mean(), slices.Min(kept)), goodput.String())
 	fmt.Println(strings.Join(harmed, "\n"))
-	atLeast(t, "the mean share kept", kept.mean(), 0.96)
-	atMost(t, "the share of mixtures with harm", float64(len(harmed))/float64(len(kept)), 0.15)
+	atLeast(t, "the mean share kept", kept.mean(), 0.98)
+	atMost(t, "the share of mixtures with harm", float64(len(harmed))/float64(len(kept)), 0.08)
 }

@@ -48,3 +48,23 @@ func TestALateCallIsLittleEvidenceWhereMostCallsFail(t *testing.T) {
 		t.Errorf("a late call counts for %v", n.lateOdds(false))
 	}
 }
+
+func TestOnlyARouteAtEaseHasItsQuickCallsSampled(t *testing.T) {
+	for _, want := range []struct {
+		took                   time.Duration
+		inFlight, soFar, oneIn int
+	}{
+		{ms, 0, 1, 1}, {100 * time.Microsecond, 0, 1, 8}, {time.Microsecond, 0, 1, 64},
+		{time.Microsecond, 8, 1, 64}, {time.Microsecond, 9, 1, 1}, {time.Microsecond, 2, 64, 1},
+	} {
+		c := newRig(t)
+		r := c.AddRoute()
+		for range recentCalls {
+			c.round(1, want.took, Succeeded, r)
+		}
+		c.begin(r, want.inFlight)
+		if got := r.WatchOneIn(want.soFar); got != want.oneIn {
+			t.Errorf("%+v: got one in %d", want, got)
+		}
+	}
+}
