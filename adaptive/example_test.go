@@ -59,6 +59,15 @@ func ExampleWithFairShare() {
 	// Output: <nil>
 }
 
+func ExampleWithSharedBackend() {
+	limiter, err := adaptive.New(adaptive.WithSharedBackend())
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(limiter.Do(context.Background(), query))
+	// Output: <nil>
+}
+
 func Example_server() {
 	search := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "found") })
 
