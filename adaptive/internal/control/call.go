@@ -61,6 +61,9 @@ func (c *Controller) admit(e *Event) {
 	r.lastUsed = c.now
 
 	g := r.Group
+	if g.state == Testing && g.passes == 0 && g.isCrowded() && e.At-e.Wait < r.joined {
+		k.admitted = r.joined - 1 // It was let in before the cut, and has only now got a processor.
+	}
 	g.counted.add(k.weight)
 	if g.progressed = c.now; g.passes > 0 {
 		if g.passes--; g.isCrowded() {

@@ -18,7 +18,7 @@ func (c *Controller) judge(r *Route, k *call, onTime bool) {
 	case g.state == Testing:
 		r.inTest.lateness += r.norm.lateOdds(onTime)
 	case g.state == Stretching:
-		if k.filled || g != c.stretch.group || g.queue.waiting.calls == 0 {
+		if k.filled || g != c.stretch.group || !g.isPressed() {
 			r.inTest.lateness += r.norm.lateOdds(onTime)
 		}
 	case g.state == Tuning && k.result == Failed && k.took <= g.allowance(r):

@@ -75,7 +75,7 @@ func (c *Controller) reviewOpen(g *Group) {
 
 	if waiting := g.queue.waiting; waiting.calls > 0 {
 		giveWay := max(b.raised, g.queue.began) + g.hold(r)
-		if proven := b.judged >= levelCalls; !r.isSuspect() && (proven || c.now >= giveWay) {
+		if proven := b.judged >= levelCalls && g.isPressed(); !r.isSuspect() && (proven || c.now >= giveWay) {
 			level, oneMore := max(g.limit, g.counted.units), waiting.units/float64(waiting.calls)
 			growth := mostGrowth
 			if !proven || g.reason == Initial || r.late.evidence > suspicious/3 || waiting.units < mostGrowth*level {

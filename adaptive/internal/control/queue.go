@@ -36,6 +36,12 @@ func (q *queue) emptyFor(now time.Duration) time.Duration {
 	return now - q.lastSeen
 }
 
+// isPressed reports whether the limit keeps anybody waiting. A waiter that it has room for
+// has been let in already, and has yet to get a processor.
+func (g *Group) isPressed() bool {
+	return g.queue.waiting.calls > 0 && g.counted.units+g.queue.waiting.units > g.limit
+}
+
 // A routeQueue is the same for one route's callers. Each route's turns short by itself, so
 // one that shares a limit by mistake loses nobody while its callers can wait.
 type routeQueue struct {

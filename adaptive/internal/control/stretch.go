@@ -3,6 +3,7 @@ package control
 import (
 	"math"
 	"slices"
+	"time"
 )
 
 const (
@@ -12,6 +13,9 @@ const (
 	// Each stretch costs goodput, so they grow rare while they change nothing. These are in allowances.
 	firstStretchGap   = 24
 	longestStretchGap = 400
+
+	// A step waits this long at most for the callers that it has let in to get a processor.
+	longestWaking = time.Second
 )
 
 // A stretch doubles one group's limit for a moment, while the other limits stand still. The
@@ -95,7 +99,8 @@ func (c *Controller) stretchHasAnswer(g *Group) bool {
 		}
 	}
 	lateness, _ := g.lateness()
-	return undecided <= g.limit/4 || age >= 2*span || lateness >= 3*decided
+	stillWaking := g.queue.waiting.calls > 0 && !g.isPressed() && age < longestWaking
+	return !stillWaking && (undecided <= g.limit/4 || age >= 2*span) || lateness >= 3*decided
 }
 
 // judgeStretch takes it a step further or ends it. If the higher limit has served every waiter
