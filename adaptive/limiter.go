@@ -1,6 +1,7 @@
 package adaptive
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -103,10 +104,10 @@ func (l *Limiter) enterAgain(ctx context.Context, r permitgate.Request, due time
 	}
 	for {
 		grant, err := l.route(routeName(ctx, r.Route)).gate().Enter(bounded, r)
+		if err != nil && err == bounded.Err() {
+			return grant, cmp.Or(ctx.Err(), permitgate.ErrWaitTimeout)
+		}
 		if err != refusal.ErrMoved {
-			if ctx.Err() == nil {
-				err = refusal.Observed(bounded, err)
-			}
 			return grant, err
 		}
 	}
