@@ -267,3 +267,33 @@ func TestOneHungCallDoesNotMakeAnOutageLast(t *testing.T) {
 		}
 	})
 }
+
+func TestScreeningWithNoQueueDoesNotMakeAnOutageLast(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l, r := newLimiter(t, adaptive.WithQueueCapacity(0)), permitgate.Request{Route: "search"}
+		var served atomic.Int64
+		run := func(d time.Duration, result error) {
+			defer crowd(10, func() error {
+				if err := l.Screen(r); err != nil {
+					return err
+				}
+				return permitgate.Run(context.Background(), l, r, func(context.Context) error {
+					time.Sleep(hold)
+					served.Add(1)
+					return result
+				})
+			})()
+			time.Sleep(d)
+		}
+		run(5*time.Second, nil)
+		run(2*time.Second, permitgate.ErrOverloaded)
+		wantLimit(t, l, 1, 1)
+		_, hung, err := permitgate.Acquire(t.Context(), l, r)
+		wantError(t, err, nil)
+		defer hung.Release()
+		served.Store(0)
+		if run(3*time.Second, nil); served.Load() < 100 {
+			t.Errorf("%d calls were served after the outage: %+v", served.Load(), l.Snapshot())
+		}
+	})
+}

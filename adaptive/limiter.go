@@ -117,8 +117,21 @@ func (l *Limiter) enterAgain(ctx context.Context, r permitgate.Request, due time
 func (l *Limiter) Screen(r permitgate.Request) error {
 	l.route(r.Route) // or a new route would be screened as one of the others
 	for {
-		if err := l.routes.find(l.routes.likelyName(r.Route)).gate().Screen(r); err != refusal.ErrMoved {
+		gate := l.routes.find(l.routes.likelyName(r.Route)).gate()
+		if l.needsACaller(gate) {
+			return nil
+		}
+		if err := gate.Screen(r); err != refusal.ErrMoved {
 			return err
 		}
 	}
+}
+
+// needsACaller reports whether a full gate's next caller must get as far as Enter. With no
+// queue there is no timer, so only such a caller runs a review that is due, and shows the
+// controller that somebody wants in. If all were screened out, one hung call could fill
+// the limit for good.
+func (l *Limiter) needsACaller(gate *permitgate.Gate) bool {
+	noQueue := l.config.QueueGiven && l.config.QueueCapacity == 0
+	return noQueue && gate.Available() <= 0 && !l.steward.closed.Load() && l.steward.now() >= l.steward.due.Load()
 }
