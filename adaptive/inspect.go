@@ -50,7 +50,7 @@ var actions = [...]Action{
 
 // A RouteState is what the limiter knows of one route. Fields may be added.
 type RouteState struct {
-	Name      string // empty for the calls that have no route
+	Name      string // calls with no route are under "", or "(with a deadline)" if they have one
 	State     State
 	Limit     int64
 	Group     int // routes with the same number share that limit

@@ -28,7 +28,7 @@ type lane struct {
 	gate    *permitgate.Gate
 	group   *control.Group // only the steward may follow this
 	total   *total         // nil if the limiter had none when the lane was made
-	crowd   crowd
+	claims  claims
 
 	// What the group has decided. The steward writes these.
 	limit   atomic.Int64
@@ -36,7 +36,7 @@ type lane struct {
 	state   atomic.Uint32
 	sheds   atomic.Bool
 	stale   atomic.Bool // its oldest waiters are running out of time
-	binds   atomic.Bool
+	binds   atomic.Bool // the limit will not give way to waiters
 	retired atomic.Bool // the group is no more
 
 	limits permitgate.Limits // the gate's; only for the steward
@@ -80,6 +80,7 @@ func setLimits(gate *permitgate.Gate, last *permitgate.Limits, next permitgate.L
 	}
 }
 
+// update stores only a new value, since a write costs every processor that reads it.
 func update[T comparable](shared interface {
 	Load() T
 	Store(T)

@@ -60,7 +60,8 @@ func WithMaxLimit(units int64) Option {
 }
 
 // WithInitialLimit sets each route's first limit, which must be within the other two.
-// The default is 16 calls, or the nearest that they allow.
+// The default is 16 calls, or the nearest that they allow. It is 4 for a route that appears
+// while other new routes are busy, since they may all lead to one backend.
 func WithInitialLimit(units int64) Option {
 	return func(c *config) error {
 		c.first, c.firstGiven = units, true
@@ -129,6 +130,10 @@ func WithSharedBackend() Option {
 
 // WithQueueCapacity is [permitgate.WithQueueCapacity], over all routes. By default the
 // queue is long, and turns short while its callers are running out of time.
+//
+// A limit grows when callers wait for it. With a capacity of 0 none do, so it can stay far
+// too low on a healthy backend. For quick refusals, prefer a [WithMaxWait] of some tens
+// of milliseconds.
 func WithQueueCapacity(waiters int) Option {
 	return setting.Shared[config](permitgate.WithQueueCapacity(waiters))
 }

@@ -12,7 +12,7 @@ const (
 	ReasonProbe     Reason = "probe"      // down for a moment, to see whether less does as well
 	ReasonLatency   Reason = "latency"    // down: calls were slower at a higher limit
 	ReasonOverload  Reason = "overload"   // down: calls were timing out or being refused
-	ReasonNoResults Reason = "no_results" // calls end with no result to learn from, so nothing is limited
+	ReasonNoResults Reason = "no_results" // calls end with no result to learn from, so the limit is not tuned
 )
 
 var reasons = [...]Reason{

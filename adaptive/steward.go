@@ -50,7 +50,8 @@ func (s *steward) start(l *Limiter) {
 // now starts at an hour, so that the controller can take 0 for long ago.
 func (s *steward) now() time.Duration { return clock.Now() - s.origin }
 
-// record returns the ID of an admission.
+// record writes an event to the journal, and returns the ID of an admission. It runs the
+// controller if there is reason to and the lock is free, and waits only for a full journal.
 func (s *steward) record(e *control.Event) (id int64) {
 	id, ok := s.journal.write(e)
 	for ; !ok; id, ok = s.journal.write(e) {
@@ -95,6 +96,8 @@ func (s *steward) endWait(e *control.Event) {
 
 func (s *steward) tick() { s.do(func() { s.ticking.Store(false) }) }
 
+// steer runs a review if one is due, passes the decisions on, and sets the timer if anybody
+// waits. It needs mu.
 func (s *steward) steer(now time.Duration) {
 	c := s.controller
 	if now >= c.NextReview() {

@@ -15,7 +15,7 @@ import (
 )
 
 // Unless the user says otherwise, these bound a wait that has no deadline, and the callers
-// that wait in one lane and in all. A crowd within them is served whole.
+// that wait in one lane and in all. A burst within them is served whole.
 const (
 	longestWait = 30 * time.Second
 	laneWaiters = 1 << 14
@@ -80,6 +80,7 @@ func (n *lane) Screen(c setting.Caller) error {
 	return nil
 }
 
+// hasPlace applies the bound on all waiters, and then that of the caller's short queue.
 func (n *lane) hasPlace(c setting.Caller, r *route) bool {
 	l := n.limiter
 	if !l.hasPlace(n.gate) {
@@ -92,7 +93,7 @@ func (n *lane) hasPlace(c setting.Caller, r *route) bool {
 		}
 		short = max(l.config.QueueCapacity/2, 1) // which leaves places for the other keys
 	}
-	return short == 0 || !l.config.sheds || n.crowd.size(l.claimOf(c, r)) < short
+	return short == 0 || !l.config.sheds || n.claims.size(l.claimOf(c, r)) < short
 }
 
 // hasPlace applies the bound on the waiters at all gates together. A gate whose own queue
@@ -107,6 +108,8 @@ func (l *Limiter) hasPlace(gate *permitgate.Gate) bool {
 	return true
 }
 
+// wait queues a caller, and tells the controller how that went. A caller whose turn has come
+// gives its units back if its route has moved to another lane, or if it has too little time left.
 func (n *lane) wait(ctx context.Context, c setting.Caller, q setting.Queue) (wait time.Duration, err error) {
 	l := n.limiter
 	route := l.routes.find(routeName(ctx, c.Route))
@@ -121,8 +124,8 @@ func (n *lane) wait(ctx context.Context, c setting.Caller, q setting.Queue) (wai
 
 	if l.config.sheds && route.places.Load() > 0 {
 		own := l.claimOf(c, route)
-		n.crowd.join(own)
-		defer n.crowd.leave(own)
+		n.claims.join(own)
+		defer n.claims.leave(own)
 	}
 	l.steward.beginWait(&e)
 	err = l.waitInTurn(ctx, c, q, turn)

@@ -28,7 +28,7 @@ type call struct {
 	pioneer bool // one of its route's first calls
 	scout   bool // it was let in above the limit
 	filled  bool // it found the limit mostly in use, and so tells of a stretch
-	overran bool // that deadline, and was taken for a failure without waiting for its end
+	overran bool // it passed its deadline, and was taken for a failure without waiting for its end
 	ended   bool
 	result  Kind
 	took    time.Duration

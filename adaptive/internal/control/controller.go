@@ -62,7 +62,7 @@ func (c *Controller) RemoveRoute(r *Route) {
 // NextReview is the time from which [Controller.Review] has work to do.
 func (c *Controller) NextReview() time.Duration { return c.nextReview }
 
-// Review acts on the passing of time. It is the only place where a group changes its state.
+// Review acts on the passing of time. Only it and [Controller.Rehearse] change a group's state.
 func (c *Controller) Review(now time.Duration) {
 	if c.now = max(c.now, now); c.now < c.nextReview {
 		return

@@ -6,7 +6,7 @@ import "time"
 type Kind uint8
 
 // A call that has to wait is Queued, and then Dequeued however its wait ends. One that
-// is let in is Admitted, and later ends in one of the last five ways.
+// is let in is Admitted, and later ends in one of the ways from Succeeded to Unrelated.
 const (
 	Queued Kind = iota
 	Dequeued

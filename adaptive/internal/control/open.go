@@ -27,8 +27,8 @@ type brake struct {
 	raised time.Duration
 	judged int // calls admitted since
 
-	peak, earlierPeak float64 // units in flight, in this stretch of brakeMemory and the last
-	stretchBegan      time.Duration
+	peak, earlierPeak float64 // units in flight, in this period of brakeMemory and the last
+	periodBegan       time.Duration
 
 	first    float64 // calls, for a new route
 	reopened bool    // by a test that left the cause in doubt
@@ -44,7 +44,7 @@ func (c *Controller) open(r *Route, limit float64, why Reason) {
 	r.queue.relax()
 	g.stretchGap, r.aloof = 0, 0
 	r.blamed = false
-	g.brake = brake{raised: c.now, stretchBegan: c.now, peak: limit / brakeHeadroom}
+	g.brake = brake{raised: c.now, periodBegan: c.now, peak: limit / brakeHeadroom}
 	c.setLimit(g, limit, why)
 }
 
@@ -89,9 +89,9 @@ func (c *Controller) reviewOpen(g *Group) {
 		c.nextReview = min(c.nextReview, max(giveWay, c.now+r.pause()))
 	}
 
-	if c.now-b.stretchBegan >= brakeMemory {
+	if c.now-b.periodBegan >= brakeMemory {
 		c.setLimit(g, min(g.limit, max(c.firstLimit(r), brakeHeadroom*max(b.peak, b.earlierPeak))), g.reason)
-		b.peak, b.earlierPeak, b.stretchBegan = g.counted.units, b.peak, c.now
+		b.peak, b.earlierPeak, b.periodBegan = g.counted.units, b.peak, c.now
 	}
 }
 

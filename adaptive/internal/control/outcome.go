@@ -90,7 +90,8 @@ func (c *Controller) acquit(g *Group) {
 	}
 }
 
-// climbBack ends such a test. The limit rises by probes and stretches, which stop at a knee.
+// climbBack ends a test whose cut has not helped, of a group that stays suspect. The limit
+// rises by probes and stretches, which stop at a knee.
 func (c *Controller) climbBack(g *Group) {
 	c.explain(Limited, g.routes...)
 	for _, r := range g.routes {

@@ -7,14 +7,15 @@ import (
 	"github.com/permitgate/permitgate/internal/setting"
 )
 
-// A crowd counts the waiters that have joined a lane under overload. Each key has a short
-// queue to itself on each route and at each priority, so a noisy one cannot take the place of a quiet or an urgent one.
-type crowd struct {
+// claims counts the waiters that have joined a lane under overload, by their claim.
+type claims struct {
 	mu     sync.Mutex
 	counts map[claim]int // only those above 0
-	most   int
+	most   int           // that the map has held, and so has memory for
 }
 
+// A claim names one short queue. Each key has one to itself on each route and at each
+// priority, so a noisy key cannot take the place of a quiet or an urgent one.
 type claim struct {
 	route    *route
 	key      string
@@ -33,13 +34,13 @@ func (l *Limiter) claimOf(c setting.Caller, r *route) claim {
 	return own
 }
 
-func (w *crowd) size(own claim) int {
+func (w *claims) size(own claim) int {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.counts[own]
 }
 
-func (w *crowd) join(own claim) {
+func (w *claims) join(own claim) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.counts == nil {
@@ -49,7 +50,7 @@ func (w *crowd) join(own claim) {
 	w.most = max(w.most, len(w.counts))
 }
 
-func (w *crowd) leave(own claim) {
+func (w *claims) leave(own claim) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.counts[own]--; w.counts[own] == 0 {
