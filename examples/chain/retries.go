@@ -36,8 +36,18 @@ func withBudgetedRetries(next http.RoundTripper) http.RoundTripper {
 		ReturnLastFailure().
 		Build()
 	overBudget := fallback.NewBuilderWithError[*http.Response](permitgate.ErrOverloaded).HandleErrors(budget.ErrExceeded).Build()
-	return failsafehttp.NewRoundTripper(next, overBudget, policy)
+	retrying := failsafehttp.NewRoundTripper(next, overBudget, policy)
+	return roundTripFunc(func(r *http.Request) (*http.Response, error) {
+		if r.Header.Get("Upgrade") != "" { // failsafe-go would make a WebSocket's connection read-only
+			return next.RoundTrip(r)
+		}
+		return retrying.RoundTrip(r)
+	})
 }
+
+type roundTripFunc func(*http.Request) (*http.Response, error)
+
+func (f roundTripFunc) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
 // backOff takes the place of WithBackoff, whose pause does not count against the budget.
 // Retries that are refused at once would then take almost none of it, and never be stopped.

@@ -63,10 +63,6 @@ func overGRPC(t *testing.T, next func() answer) handler {
 	return func(ctx context.Context) error { return call(ctx, conn) }
 }
 
-type roundTripFunc func(*http.Request) (*http.Response, error)
-
-func (f roundTripFunc) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
-
 func overHTTP(t *testing.T, next func() answer) handler {
 	server := roundTripFunc(func(r *http.Request) (*http.Response, error) {
 		w := httptest.NewRecorder()
@@ -230,5 +226,37 @@ func TestAProxyThatRetriesByTheRecipeRefusesFinally(t *testing.T) {
 			}
 			requests.Wait()
 		})
+	}
+}
+
+func TestAProxyThatRetriesByTheRecipeSwitchesProtocols(t *testing.T) {
+	backend := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		conn, _, err := http.NewResponseController(w).Hijack()
+		if err != nil {
+			t.Error(err)
+			return
+		}
+		defer conn.Close()
+		_, _ = io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: greeting\r\n\r\nhello")
+	}))
+	defer backend.Close()
+	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: backend.Listener.Addr().String()})
+	proxy.Transport = withBudgetedRetries(backend.Client().Transport)
+	proxy.ModifyResponse, proxy.ErrorHandler = refusalIn, httpgate.RefuseFinally
+	front := httptest.NewServer(proxy)
+	defer front.Close()
+
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, front.URL, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	request.Header = http.Header{"Connection": {"Upgrade"}, "Upgrade": {"greeting"}}
+	response, err := front.Client().Do(request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	if got, err := io.ReadAll(io.LimitReader(response.Body, 5)); string(got) != "hello" {
+		t.Errorf("got %s with %q and %v", response.Status, got, err)
 	}
 }
