@@ -26,8 +26,11 @@ const adaptiveTimed = "adaptive-timed"
 
 // newTimedAdaptive returns a limiter that times every call. By default a limiter times only a
 // sample of calls as quick as a benchmark's, which would hide what slower or busier traffic
-// pays. A greatest limit turns the sampling off, at the price of a second gate.
-func newTimedAdaptive() *adaptive.Limiter { return newAdaptive(adaptive.WithMaxLimit(roomy)) }
+// pays. A greatest limit turns the sampling off, at the price of a second gate. Calls of 200 µs
+// or more also yield the processor once, which no workload with room to spare includes.
+func newTimedAdaptive(opts ...adaptive.Option) *adaptive.Limiter {
+	return newAdaptive(append(opts, adaptive.WithMaxLimit(roomy))...)
+}
 
 // selfTuning has n callers on self-tuning limits that leave room for all.
 func selfTuning(n int) Workload {

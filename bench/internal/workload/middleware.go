@@ -84,8 +84,11 @@ func routed() Workload {
 	}
 	return Workload{
 		Name: "http1-mux", Ops: 50_000,
-		Sides:       []Side{{Adaptive, around(limitAdaptive)}, {Failsafe, around(limitFailsafe)}, {"mux-alone", around(unlimited)}},
-		Comparisons: []Comparison{{Adaptive, Failsafe, 0}},
+		Sides: []Side{
+			{Adaptive, around(limitAdaptive)}, {adaptiveTimed, around(limitTimed)},
+			{Failsafe, around(limitFailsafe)}, {"mux-alone", around(unlimited)},
+		},
+		Comparisons: []Comparison{{Adaptive, Failsafe, 0}, {adaptiveTimed, Failsafe, 0}},
 	}
 }
 

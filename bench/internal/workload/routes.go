@@ -11,36 +11,41 @@ import (
 
 // A call should cost the same with ten times as many routes, keys and waiters.
 
-func init() { register(func() []Workload { return []Workload{manyRoutes(), manyWaitingKeys()} }) }
+func init() {
+	register(func() []Workload {
+		return []Workload{manyRoutes("adaptive-routes", newAdaptive), manyRoutes("adaptive-routes-timed", newTimedAdaptive), manyWaitingKeys()}
+	})
+}
 
-func manyRoutes() Workload {
+func manyRoutes(name string, newLimiter func(...adaptive.Option) *adaptive.Limiter) Workload {
 	const few, many = "30-routes-10k-keys", "300-routes-100k-keys"
+	over := func(routes, keys int) func(int) Sample {
+		return func(ops int) Sample { return overRoutes(newLimiter(), routes, keys, ops) }
+	}
 	return Workload{
-		Name: "adaptive-routes", Ops: 300_000,
-		Sides:       []Side{{few, overRoutes(30, 10_000)}, {many, overRoutes(300, 100_000)}, {"1-route", overRoutes(1, 1)}},
+		Name: name, Ops: 300_000,
+		Sides:       []Side{{few, over(30, 10_000)}, {many, over(300, 100_000)}, {"1-route", over(1, 1)}},
 		Comparisons: []Comparison{{many, few, flat}, {few, "1-route", 0}},
 	}
 }
 
 // overRoutes has one caller go round the routes and the keys.
-func overRoutes(routeCount, keyCount int) func(int) Sample {
-	return func(ops int) Sample {
-		l, routes, keys := newAdaptive(), numbered("GET /api/v1/things/", routeCount), numbered("tenant-", keyCount)
-		call := func(ctx context.Context, i int) {
-			request := permitgate.Request{Route: routes[i%routeCount], Key: keys[i%keyCount]}
-			check(permitgate.Run(ctx, l, request, func(context.Context) error { return nil }))
-		}
-		warmUp(func() {
-			for i := range routes {
-				call(context.Background(), i)
-			}
-		})
-		return callers(1, ops, func(ctx context.Context, _, ops int) {
-			for i := range ops {
-				call(ctx, i)
-			}
-		})
+func overRoutes(l *adaptive.Limiter, routeCount, keyCount, ops int) Sample {
+	routes, keys := numbered("GET /api/v1/things/", routeCount), numbered("tenant-", keyCount)
+	call := func(ctx context.Context, i int) {
+		request := permitgate.Request{Route: routes[i%routeCount], Key: keys[i%keyCount]}
+		check(permitgate.Run(ctx, l, request, func(context.Context) error { return nil }))
 	}
+	warmUp(func() {
+		for i := range routes {
+			call(context.Background(), i)
+		}
+	})
+	return callers(1, ops, func(ctx context.Context, _, ops int) {
+		for i := range ops {
+			call(ctx, i)
+		}
+	})
 }
 
 // manyWaitingKeys times batches of calls that join a queue and leave it again, behind a
