@@ -36,7 +36,7 @@ func (a *answer) begin(status int) {
 
 // closeIfOverLimit does what a MaxBytesReader could not do through the wrapper.
 func (a *answer) closeIfOverLimit() {
-	if a.visit.body.isOverLimit(a.status) {
+	if body := a.visit.body; body != nil && body.isOverLimit(a.status) {
 		closeSlowly(a.writer)
 	}
 }

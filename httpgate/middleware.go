@@ -50,7 +50,21 @@ type visit struct {
 	mark    marked
 	request http.Request // the copy that the handler gets
 	answer  answer       // unused unless the writer is wrapped
-	body    handlerBody  // unused unless the body is wrapped
+	body    *handlerBody // nil if the request has none, and unused unless that is wrapped
+}
+
+// newVisit makes room for a body only if there is one. Most of the middleware's time goes to
+// this allocation and to collecting it, in proportion to its size.
+func newVisit(r *http.Request) *visit {
+	if !hasBody(r) {
+		return new(visit)
+	}
+	upload := new(struct {
+		visit visit
+		body  handlerBody
+	})
+	upload.visit.body = &upload.body
+	return &upload.visit
 }
 
 func (m *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -58,9 +72,9 @@ func (m *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		m.serveExempt(w, r)
 		return
 	}
-	v := new(visit)
+	described := m.describe(r, m.pattern(r)) // first, as the user's functions may replace the body
+	v := newVisit(r)
 	defer v.finishReadAhead(w) // last, as it can block and so must hold no permit
-	described := m.describe(r, m.pattern(r))
 	v.mark.begin(r.Context(), m.claim(r))
 	described.Priority = v.mark.rank(described.Priority)
 	err := m.admit(&v.mark, &v.hold, r, described, true)

@@ -123,7 +123,9 @@ func TestALearnerCostsOneAllocationWithTheServersOwnWriter(t *testing.T) {
 	overBothProtocols(t, func(t *testing.T, serve protocol) {
 		serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			timed := r.WithContext(context.WithValue(r.Context(), http.ServerContextKey, &http.Server{WriteTimeout: time.Hour}))
-			for name, r := range map[string]*http.Request{"no timeout": r, "a WriteTimeout": timed} {
+			upload := r.WithContext(r.Context())
+			upload.Body, upload.ContentLength = io.NopCloser(strings.NewReader("body")), 4
+			for name, r := range map[string]*http.Request{"no timeout": r, "a WriteTimeout": timed, "a body": upload} {
 				if got := testing.AllocsPerRun(1000, func() { limited.ServeHTTP(w, r) }); got != 1 {
 					t.Errorf("%v allocations with %s", got, name)
 				}
