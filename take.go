@@ -14,7 +14,7 @@ import (
 
 // takePlain is an acquire for which [Gate.plain] holds.
 //
-// acquire and do each spell it out instead. It is too large to inline, and one more
+// Gate.acquire and Gate.do each spell it out instead. It is too large to inline, and one more
 // call would cost a tenth of their time.
 func (g *Gate) takePlain(ctx context.Context, weight int64, priority Priority) error {
 	sched.Step("check context")
@@ -76,7 +76,7 @@ func (g *Gate) inherited(ctx context.Context, named Priority) Priority {
 	return priorityUnder(ctx, named)
 }
 
-// priorityUnder is apart from inherited so that that can be inlined.
+// priorityUnder is a function of its own to keep inherited small enough to inline.
 func priorityUnder(ctx context.Context, named Priority) Priority {
 	return cmp.Or(named, OriginOf(ctx).Priority)
 }

@@ -42,7 +42,7 @@ func (b *Bulkhead) watchedPriority(ctx context.Context, named permitgate.Priorit
 	return priorityUnder(ctx, named)
 }
 
-// priorityUnder is apart from watchedPriority so that that can be inlined.
+// priorityUnder is a function of its own to keep watchedPriority small enough to inline.
 func priorityUnder(ctx context.Context, named permitgate.Priority) permitgate.Priority {
 	return cmp.Or(named, permitgate.OriginOf(ctx).Priority)
 }

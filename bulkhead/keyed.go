@@ -8,7 +8,8 @@ import (
 const cacheLine = 64 // bytes
 
 // keyed is the table with a partition for each key in use. Keys are spread over
-// shards, and all that calls in different shards share is the count of those keys.
+// shards. Calls in different shards share only the count of those keys, which most of
+// them do not write: see keyCount.
 type keyed struct {
 	bulkhead *Bulkhead
 	seed     maphash.Seed
