@@ -236,7 +236,7 @@ func TestAProxyThatRetriesByTheRecipeSwitchesProtocols(t *testing.T) {
 			t.Error(err)
 			return
 		}
-		defer conn.Close()
+		defer func() { _ = conn.Close() }()
 		_, _ = io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: greeting\r\n\r\nhello")
 	}))
 	defer backend.Close()
@@ -255,7 +255,7 @@ func TestAProxyThatRetriesByTheRecipeSwitchesProtocols(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer response.Body.Close()
+	defer func() { _ = response.Body.Close() }()
 	if got, err := io.ReadAll(io.LimitReader(response.Body, 5)); string(got) != "hello" {
 		t.Errorf("got %s with %q and %v", response.Status, got, err)
 	}
