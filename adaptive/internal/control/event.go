@@ -47,6 +47,7 @@ func (c *Controller) Record(e *Event) {
 		e.Route.queue.waiters--
 		g.queue.leave(c.now, float64(e.Weight))
 	case Expired:
+		g.queue.lastLost = c.now
 		e.Route.notePatience(max(e.Wait, e.Left))
 		if e.Wait >= e.Route.norm.typical() { // or its haste says nothing of the queue
 			e.Route.queue.noteOutcome(true)
@@ -54,6 +55,7 @@ func (c *Controller) Record(e *Event) {
 			g.test.impatient++
 		}
 	case Refused:
+		g.queue.lastLost = c.now
 		e.Route.arrived += count(e.Wait == 0)
 	case Admitted:
 		e.Route.arrived += count(e.Wait == 0)

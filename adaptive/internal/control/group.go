@@ -35,6 +35,9 @@ const (
 	NoResults
 )
 
+// manyCalls are enough to give up on a limit by.
+const manyCalls = 100
+
 // A Group is routes that share one limit, and one gate.
 type Group struct {
 	reason Reason
@@ -48,6 +51,7 @@ type Group struct {
 	held       load // the calls that its gate let in, whether or not they count
 	passes     int  // callers that may be let in above the limit, as scouts
 	progressed time.Duration
+	resultless int // calls in a row that have ended as Unrelated, in this state
 	queue      queue
 
 	brake  brake
@@ -63,12 +67,14 @@ func (g *Group) State() State { return g.state }
 
 // Reason returns why the limit last moved, or that the group has nothing to go by.
 func (g *Group) Reason() Reason {
-	const manyCalls = 100
-	if len(g.routes) == 1 && g.routes[0].resultless >= manyCalls {
+	if g.isBlind() {
 		return NoResults
 	}
 	return g.reason
 }
+
+// isBlind reports whether its calls have long said nothing of load.
+func (g *Group) isBlind() bool { return g.resultless >= manyCalls }
 
 // Dissolved reports whether all its routes have gone to other groups.
 func (g *Group) Dissolved() bool { return len(g.routes) == 0 }
@@ -157,7 +163,7 @@ func (c *Controller) setLimit(g *Group, units float64, why Reason) {
 
 // enter puts a group in a state, with a clean record.
 func (c *Controller) enter(g *Group, s State) {
-	g.state, g.since, g.progressed, g.passes = s, c.now, c.now, 0
+	g.state, g.since, g.progressed, g.passes, g.resultless = s, c.now, c.now, 0, 0
 	for _, r := range g.routes {
 		r.record = record{joined: c.now}
 	}

@@ -45,8 +45,10 @@ func (c *Controller) learn(r *Route, k *call) {
 	if k.pioneer {
 		r.norm.endPioneer(k.took)
 	}
-	if r.resultless++; k.result != Unrelated {
-		r.resultless = 0
+	if k.result != Unrelated {
+		g.resultless = 0
+	} else if current {
+		g.resultless++
 	}
 	if k.waited > 0 {
 		r.queue.noteOutcome(k.result == spoiled && k.waited > r.norm.typical()/4)

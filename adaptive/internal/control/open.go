@@ -60,6 +60,9 @@ func (c *Controller) queued(g *Group, e *Event) {
 		c.setLimit(g, max(g.limit, g.brake.first*meanWeight), Initial)
 	}
 	c.nextReview = min(c.nextReview, c.now+g.hold(e.Route)/4)
+	if g.state == Open && g.queue.waiting.calls == 1 && g.queue.isLosing(c.now) {
+		c.nextReview = min(c.nextReview, c.reviewed+shortestPause) // while this caller is still there
+	}
 }
 
 func (c *Controller) reviewOpen(g *Group) {

@@ -23,6 +23,22 @@ func TestABrakeThatDoubtKeepsShutLeadsToATest(t *testing.T) {
 	c.expect(r, Testing)
 }
 
+func TestTheBrakeGivesWayToCallersThatMayNotWait(t *testing.T) {
+	for _, fate := range []Kind{Refused, Expired} {
+		c := newRig(t)
+		r := c.AddRoute()
+		c.begin(r, 16) // streams
+		for range 20 {
+			c.pass(3 * longestPause / 4) // so that no regular review finds a waiter
+			c.Record(&Event{Kind: Queued, At: c.now, Route: r, Gate: r.Group, Weight: 1})
+			c.Review(c.now)
+			c.Record(&Event{Kind: Dequeued, At: c.now, Route: r, Gate: r.Group, Weight: 1})
+			c.Record(&Event{Kind: fate, At: c.now, Route: r, Gate: r.Group, Weight: 1})
+		}
+		c.expectLimit(r, 25, 31)
+	}
+}
+
 func TestANewNormIsNotThatOfTheQuickestCalls(t *testing.T) {
 	c := newRig(t)
 	r := c.AddRoute()

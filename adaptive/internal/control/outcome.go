@@ -115,3 +115,14 @@ func (c *Controller) release(g *Group) {
 	c.open(r, max(g.test.crowd+g.test.elders, r.counted.units+min(g.queue.waiting.units, 2*g.limit)), Demand)
 	g.brake.reopened = true
 }
+
+// lift opens a group whose limit is no longer needed, or can no longer be judged. Each route's
+// brake starts from that limit.
+func (c *Controller) lift(g *Group) {
+	c.explain(Opened, g.routes...)
+	limit := g.limit
+	for _, r := range slices.Clone(g.routes) {
+		c.open(r, limit, g.reason)
+		r.Group.reason = g.reason
+	}
+}

@@ -11,12 +11,17 @@ const (
 // A queue is what a group knows of the callers that wait at its gate.
 type queue struct {
 	waiting  load
-	began    time.Duration // when the queue was last empty
+	began    time.Duration // since when callers have been kept out without a break
 	lastSeen time.Duration // when a caller last waited
+	lastLost time.Duration // when one last left without being let in
 }
 
+// isLosing reports whether callers are leaving unserved. Where they may not wait, or only for
+// a moment, the queue is empty nearly all the time although the limit keeps them out.
+func (q *queue) isLosing(now time.Duration) bool { return now-q.lastLost < longestHold }
+
 func (q *queue) join(now time.Duration, weight float64) {
-	if q.waiting.calls == 0 {
+	if q.waiting.calls == 0 && !q.isLosing(now) {
 		q.began = now
 	}
 	q.waiting.add(weight)

@@ -26,7 +26,6 @@ type Route struct {
 	lastUsed      time.Duration
 	newestSuccess time.Duration // when the newest call that has succeeded was admitted
 	lastOnTime    time.Duration // the same, for a call that was on time
-	resultless    int           // calls in a row that have ended as Unrelated
 	removed       bool
 
 	blamed   bool          // its own load seemed the cause of the trouble that it is limited for

@@ -17,7 +17,9 @@ func (c *Controller) answerTrouble() {
 	var calls, usualCalls float64 // on the suspect routes
 	for _, r := range c.Routes {
 		if r.isSuspect() {
-			calls, usualCalls = calls+float64(r.counted.calls), usualCalls+r.easeCalls
+			// A new route on which nothing succeeds may have been overloaded all along.
+			bornBuried := r.isNew() && c.now-r.norm.lastSuccess > 2*r.norm.due()
+			calls, usualCalls = calls+float64(r.counted.calls), usualCalls+r.easeCalls*count(!bornBuried)
 		}
 	}
 	pilingUp := calls >= max(crowdCalls, 2*usualCalls)

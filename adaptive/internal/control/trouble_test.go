@@ -13,6 +13,19 @@ func TestLateCallsThatPileUpAreCutBeforeAnybodyWaits(t *testing.T) {
 	c.expect(r, Testing)
 }
 
+func TestANewRouteHasNoUsualLoadToExcuseItsLateCallsOnceNoneSucceeds(t *testing.T) {
+	c := newRig(t)
+	r := c.AddRoute()
+	for range 4 {
+		c.round(30, typical, Succeeded, r)
+	}
+	c.begin(r, 30)
+	c.pass(2 * typical)
+	c.expect(r, Open) // they may only be slow
+	c.pass(typical)
+	c.expect(r, Testing)
+}
+
 func TestQuickRefusalsOfTheUsualCallersAreNoTrouble(t *testing.T) {
 	c := newRig(t)
 	r := c.calm(1, 10)[0]

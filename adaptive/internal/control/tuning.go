@@ -3,7 +3,6 @@ package control
 import (
 	"cmp"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/permitgate/permitgate/adaptive/internal/knee"
@@ -24,10 +23,12 @@ const (
 
 // tuning is the state of a group that has found load to be the cause of its trouble.
 type tuning struct {
-	finder    knee.Finder
-	abandoned float64       // the cost of the calls cancelled since the last sample
-	slowness  float64       // of recent calls, on average
-	lastQuick time.Duration // when that was last not slow
+	finder     knee.Finder
+	abandoned  float64 // the cost of the calls cancelled since the last sample
+	samples    int
+	succeeding float64       // the share of the last few samples
+	slowness   float64       // of recent calls, on average
+	lastQuick  time.Duration // when that was last not slow
 }
 
 func (t *tuning) isSlow() bool { return t.slowness > slowFrom }
@@ -96,6 +97,10 @@ func (c *Controller) sample(g *Group, r *Route, k *call) {
 	default:
 		return
 	}
+	t.samples, t.succeeding = t.samples+1, t.succeeding+(count(k.result == Succeeded)-t.succeeding)/16
+	if r.norm.mostlyFails() && t.succeeding > 0.5 && len(g.routes) == 1 {
+		r.norm.succeeding.value = t.succeeding // the norm was learned under the overload
+	}
 	t.finder.Observe(knee.Sample{
 		Ended: c.Epoch + c.now, Took: k.took, Cost: cost + t.abandoned, Weight: k.weight, Active: g.counted.units,
 		Full: g.queue.waiting.calls > 0 || g.counted.units+k.weight > g.limit, Dropped: k.result == Failed,
@@ -134,13 +139,8 @@ func (c *Controller) reviewTuning(g *Group) {
 		g.tuning.finder.Recalled += r.ease
 	}
 	switch empty := min(q.emptyFor(c.now), c.now-g.since); {
-	case empty >= openAfter*pace:
-		c.explain(Opened, g.routes...)
-		limit := g.limit
-		for _, r := range slices.Clone(g.routes) {
-			c.open(r, limit, g.reason)
-			r.Group.reason = g.reason
-		}
+	case empty >= openAfter*pace || g.isBlind():
+		c.lift(g)
 	case g.lacksWarrant():
 		c.release(g)
 	case c.isDueForStretch(g):

@@ -18,7 +18,11 @@ const (
 
 func (c *Controller) reviewTest(g *Group) {
 	t := &g.test
-	if g.lacksWarrant() {
+	switch {
+	case g.isBlind():
+		c.lift(g)
+		return
+	case g.lacksWarrant():
 		c.release(g)
 		return
 	}
@@ -138,6 +142,6 @@ func (g *Group) lacksWarrant() bool {
 	r, t := g.routes[0], &g.test
 	costsAnswers := r.queue.expiring > expiringShare/2 && !r.queue.short
 	proven := t.relapse || t.failures >= max(4, float64(t.calls)/8) || g.state != Testing && g.tuning.finder.Confirmed
-	useless := g.state == Tuning && r.norm.mostlyFails()
+	useless := g.state == Tuning && r.norm.mostlyFails() && g.tuning.samples >= manyCalls
 	return len(g.routes) == 1 && (useless || r.norm.isMixed() && costsAnswers && !proven)
 }

@@ -148,7 +148,39 @@ func TestALimitUnderWhichMostCallsFailGoes(t *testing.T) {
 	c.limit(r)
 	r.norm.succeeding.value = 0.1
 	c.pass(longestPause)
+	c.expect(r, Tuning) // those may be the failures that it was set to stop
+	c.round(manyCalls, typical, Failed, r)
+	c.pass(longestPause)
 	c.expect(r, Open)
+}
+
+func TestALimitThatHasStoppedTheFailuresOutlastsAProbeThatBringsThemBack(t *testing.T) {
+	c := newRig(t)
+	r := c.calm(1, 4)[0]
+	c.limit(r)
+	r.norm.succeeding.value = 0.1
+	c.round(16, typical, Succeeded, r)
+	c.round(manyCalls, typical, Failed, r)
+	c.pass(longestPause)
+	c.expect(r, Tuning)
+}
+
+func TestALimitGoesOnceItsCallsSayNothingOfLoad(t *testing.T) {
+	for _, state := range []State{Testing, Tuning} {
+		c := newRig(t)
+		r := c.calm(1, 4)[0]
+		if state == Testing {
+			c.finish(Unrelated, c.surge(200, r)) // which ran under no limit
+		} else {
+			c.limit(r)
+		}
+		for range 10 {
+			c.expect(r, state)
+			c.round(10, 10*ms, Unrelated, r)
+		}
+		c.pass(longestPause)
+		c.expect(r, Open)
+	}
 }
 
 func TestARecoveryThatMayBeChanceLeavesNoLimit(t *testing.T) {

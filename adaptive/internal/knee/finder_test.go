@@ -31,3 +31,20 @@ func TestNoHistoryKeepsTheFinderFromTheKnee(t *testing.T) {
 		}
 	})
 }
+
+func TestALimitAtWhichMostCallsFailNeedsNoProofAgainstIt(t *testing.T) {
+	const room = 4 // beyond which the backend refuses calls
+	f := New(1, 1000, 16, 1, false)
+	for calls, successes := 0, 0.0; calls < 400; calls++ {
+		successes += min(room/f.Limit, 1)
+		s := Sample{Took: time.Millisecond, Cost: 1, Weight: 1, Active: f.Limit, Full: true}
+		if successes >= 1 {
+			successes--
+		} else {
+			s.Cost, s.Dropped = 2, true
+		}
+		if f.Observe(s); calls > 50 && f.Limit >= 16 {
+			t.Fatalf("after %d calls the limit is back at %v", calls, f.Limit)
+		}
+	}
+}

@@ -113,8 +113,8 @@ func (f *Finder) judge() {
 	}
 	f.chooseMean(low, high, run)
 	rise, doubt := f.noise.rise(f.noise.by, low, high)
-	if !f.kneeSeen {
-		rise -= doubt // a limit needs evidence
+	if !f.kneeSeen && !high.mostlyDrops() {
+		rise -= doubt // a limit needs evidence, unless the higher one is no good anyway
 	}
 	slope := rise / run
 

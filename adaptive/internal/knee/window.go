@@ -73,6 +73,7 @@ func (w *window) callsInFlight() float64 { return w.calls / w.rounds }
 func (w *window) meanWeight() float64    { return w.weight / w.calls }
 func (w *window) fullShare() float64     { return w.full / w.calls }
 func (w *window) dropShare() float64     { return w.dropped / w.calls }
+func (w *window) mostlyDrops() bool      { return w.dropShare() > 2.0/3 }
 
 // dropsPerSuccess counts half a success more, so that it is finite with none.
 func (w *window) dropsPerSuccess() float64 { return w.dropped / (w.calls - w.dropped + 0.5) }
