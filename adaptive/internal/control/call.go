@@ -85,7 +85,7 @@ func (c *Controller) end(e *Event) {
 		c.calls, c.mostCalls = maps.Collect(maps.All(c.calls)), len(c.calls) // a map never shrinks
 	}
 	k.ended, k.result, k.took = true, e.Kind, max(e.At-k.admitted, time.Microsecond)
-	if outOfTime := k.result == TimedOut || k.result == Cancelled; outOfTime && k.waited > k.took/4 && !k.overran {
+	if outOfTime := k.result == TimedOut || k.result == Cancelled; outOfTime && k.waitIsToBlame() {
 		k.result = spoiled
 	} else if k.result == TimedOut || k.result == Cancelled && k.counted && k.route.wasGivenUp(k.took) {
 		k.result = Failed
@@ -96,6 +96,15 @@ func (c *Controller) end(e *Event) {
 		r.uncount(k)
 		c.retireEarly(r, k)
 	}
+}
+
+// waitIsToBlame reports whether a call that ran out of time may have done so for its wait alone.
+// A test takes one that had time to spare for a failure. All its calls may have waited long, and
+// it would never get a verdict ("calls abandoned at 0.4 s").
+func (k *call) waitIsToBlame() bool {
+	r := k.route
+	hadTime := r.Group.state == Testing && r.norm.known() && k.took > 2*r.norm.due()
+	return k.waited > k.took/4 && !k.overran && !hadTime
 }
 
 // retireEarly judges a call that was too quick to be late on any route. Millions of those

@@ -33,7 +33,8 @@ func (c *Controller) isDueForStretch(g *Group) bool {
 		return false
 	}
 	// A small replica can double its limit without slowing a shared backend, so that proves nothing.
-	mayBeTooLow := !g.tuning.finder.Confirmed && !c.bounds.Shared
+	// Nor is a queue of a moment worth the risk ("calls abandoned at 0.4 s").
+	mayBeTooLow := !g.tuning.finder.Confirmed && !c.bounds.Shared && c.now-g.queue.began >= 4*g.pace()
 	mayBeMisgrouped := len(g.routes) > 1 || c.limited > 1
 	anyClimbing := slices.ContainsFunc(c.Groups, func(other *Group) bool {
 		return other.state == Tuning && other.tuning.finder.Climbing()

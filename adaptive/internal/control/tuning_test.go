@@ -61,7 +61,10 @@ func TestALimitDoublesWhileItsWaitersMeetNoKnee(t *testing.T) {
 	c := newRig(t)
 	r := c.calm(1, 4)[0]
 	c.limit(r)
-	r.Group.stretchGap = 0
+	r.Group.stretchGap, r.Group.queue.began = 0, c.now
+	c.pass(longestPause)
+	c.expect(r, Tuning) // a queue of a moment is no reason
+	r.Group.queue.began -= time.Second
 	for range 8 {
 		c.round(int(r.Group.Limit()), typical, Succeeded, r)
 	}

@@ -100,6 +100,19 @@ func (c *rig) outage(r *Route, calls int) {
 	}
 }
 
+func TestTimeoutsAfterALongWaitDeepenACutOnlyIfTheyHadTimeToSpare(t *testing.T) {
+	for took, limit := range map[time.Duration]int64{2 * typical: 10, 3 * typical: 3} {
+		c := newRig(t)
+		r := c.calm(1, 4)[0]
+		c.finish(Unrelated, c.surge(40, r))
+		ids := c.admitLike(Event{Weight: 1, Wait: typical}, r, 4)
+		c.pass(took)
+		c.finish(TimedOut, ids)
+		c.pass(longestPause)
+		c.expectLimit(r, limit, limit)
+	}
+}
+
 func TestOneSuccessEndsAnOutageAndMakesRoomForTheWaiters(t *testing.T) {
 	c := newRig(t)
 	r := c.calm(1, 20)[0]
