@@ -29,6 +29,7 @@ type call struct {
 	scout   bool // it was let in above the limit
 	filled  bool // it found the limit mostly in use, and so tells of a stretch
 	overran bool // it passed its deadline, and was taken for a failure without waiting for its end
+	refused bool // by the backend
 	ended   bool
 	result  Kind
 	took    time.Duration
@@ -85,6 +86,7 @@ func (c *Controller) end(e *Event) {
 		c.calls, c.mostCalls = maps.Collect(maps.All(c.calls)), len(c.calls) // a map never shrinks
 	}
 	k.ended, k.result, k.took = true, e.Kind, max(e.At-k.admitted, time.Microsecond)
+	k.refused = e.Kind == Failed
 	if outOfTime := k.result == TimedOut || k.result == Cancelled; outOfTime && k.waitIsToBlame() {
 		k.result = spoiled
 	} else if k.result == TimedOut || k.result == Cancelled && k.counted && k.route.wasGivenUp(k.took) {

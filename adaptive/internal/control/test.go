@@ -37,6 +37,7 @@ type test struct {
 
 type fates struct {
 	succeeded, failed, cancelled float64
+	refused                      float64 // those of the failed that did not run out of time
 	slowness                     mean
 }
 
@@ -121,6 +122,7 @@ func (t *test) note(r *Route, k *call, result Kind) {
 		return
 	}
 	t.after.note(result)
+	t.after.refused += count(k.refused)
 	if result == Succeeded {
 		t.after.slowness.add(r.slowness(k.took))
 		r.inTest.slowness.add(r.slowness(k.took))

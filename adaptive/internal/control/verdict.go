@@ -63,7 +63,7 @@ func (c *Controller) decide(g *Group, lateness float64) {
 		c.reopen(g)
 	case recovered:
 		c.convict(g)
-	case t.cuts == 0 && (noRelief && t.after.slowness.value() > slowFrom || stillLate && len(g.routes) > 1):
+	case t.cuts == 0 && (noRelief && t.mayBeTooShallow() || stillLate && len(g.routes) > 1):
 		c.cutAgain(g)
 	case unhelped && g.staysSuspect():
 		c.climbBack(g)
@@ -85,6 +85,12 @@ func (r *Route) crowdLeft() (calls int) {
 		}
 	}
 	return calls
+}
+
+// mayBeTooShallow reports whether the backend still shows overload under the cut: the calls that
+// succeed are slow, or it refuses most of the others outright.
+func (t *test) mayBeTooShallow() bool {
+	return t.after.slowness.value() > slowFrom || t.after.refused > t.after.succeeded
 }
 
 func (t *test) wasDead() bool { return t.dead || t.failing && t.before.succeeded == 0 }

@@ -113,6 +113,22 @@ func TestTimeoutsAfterALongWaitDeepenACutOnlyIfTheyHadTimeToSpare(t *testing.T) 
 	}
 }
 
+func TestACutGoesDeeperIfMostCallsAreStillRefusedButNotIfTheyTimeOut(t *testing.T) {
+	for result, state := range map[Kind]State{Failed: Testing, TimedOut: Tuning} {
+		c := newRig(t)
+		r := c.calm(1, 4)[0]
+		crowd := c.surge(40, r)
+		c.finish(Succeeded, crowd[:8])
+		c.finish(Failed, crowd[8:])
+		ids := c.begin(r, 10)
+		c.pass(typical)
+		c.finish(Succeeded, ids[:1])
+		c.finish(result, ids[1:])
+		c.pass(longestPause)
+		c.expect(r, state)
+	}
+}
+
 func TestOneSuccessEndsAnOutageAndMakesRoomForTheWaiters(t *testing.T) {
 	c := newRig(t)
 	r := c.calm(1, 20)[0]
