@@ -133,8 +133,7 @@ func (c *Collector) Describe(descs chan<- *prometheus.Desc) {
 
 // Collect implements [prometheus.Collector].
 func (c *Collector) Collect(metrics chan<- prometheus.Metric) {
-	c.acquires.Collect(metrics)
-	c.wait.Collect(metrics)
+	c.collectOutcomes(metrics)
 	c.hold.Collect(metrics)
 	if limiter := c.watched.Load(); limiter != nil {
 		c.collectLevels(metrics, (*limiter).Levels())

@@ -29,7 +29,11 @@ type recorder struct {
 }
 
 func (r *recorder) admitted(e permitgate.AdmitEvent) {
-	r.find(e.Priority, e.Key).admitted.record(e.Wait)
+	if series := r.find(e.Priority, e.Key); e.Wait == 0 {
+		series.atOnce.Add(1)
+	} else {
+		series.admitted.record(e.Wait)
+	}
 }
 
 func (r *recorder) released(e permitgate.ReleaseEvent) {
@@ -65,17 +69,21 @@ type class struct {
 
 // classSeries are looked up once, so that an event takes no vector's lock.
 type classSeries struct {
-	byOutcome map[string]outcomeSeries
-	admitted  outcomeSeries // also in byOutcome
+	byOutcome map[string]*outcomeSeries
+	admitted  *outcomeSeries // also in byOutcome
 	hold      prometheus.Observer
+
+	_      [64]byte      // Every call reads the fields above, so they keep a cache line to themselves.
+	atOnce atomic.Uint64 // admissions with no wait, which admitted lacks (atonce.go)
 }
 
 type outcomeSeries struct {
 	acquires prometheus.Counter
-	wait     func() prometheus.Observer // made when needed: it is 19 series, and most outcomes never occur
+	wait     func() prometheus.Histogram // made when needed: it is 19 series, and most outcomes never occur
+	hasWaits atomic.Bool                 // it has been made
 }
 
-func (s outcomeSeries) record(wait time.Duration) {
+func (s *outcomeSeries) record(wait time.Duration) {
 	s.acquires.Inc()
 	s.wait().Observe(wait.Seconds())
 }
@@ -97,12 +105,14 @@ func (c *Collector) seriesOf(priority permitgate.Priority, key string) *classSer
 // nothing to subtract from, and the first burst of refusals shows no rate.
 func (c *Collector) start(of class) *classSeries {
 	priority := strconv.Itoa(int(of.priority))
-	series := &classSeries{byOutcome: map[string]outcomeSeries{}, hold: c.hold.WithLabelValues(priority, of.label)}
+	series := &classSeries{byOutcome: map[string]*outcomeSeries{}, hold: c.hold.WithLabelValues(priority, of.label)}
 	for _, outcome := range telemetry.Outcomes() {
-		series.byOutcome[outcome] = outcomeSeries{
-			acquires: c.acquires.WithLabelValues(priority, of.label, outcome),
-			wait:     sync.OnceValue(func() prometheus.Observer { return c.wait.WithLabelValues(priority, of.label, outcome) }),
-		}
+		s := &outcomeSeries{acquires: c.acquires.WithLabelValues(priority, of.label, outcome)}
+		s.wait = sync.OnceValue(func() prometheus.Histogram {
+			s.hasWaits.Store(true)
+			return c.wait.WithLabelValues(priority, of.label, outcome).(prometheus.Histogram)
+		})
+		series.byOutcome[outcome] = s
 	}
 	series.admitted = series.byOutcome[permitgate.OutcomeOf(nil)]
 	return series

@@ -32,6 +32,20 @@ func TestOutcomesWaitsAndHoldsAreRecordedByPriorityInSeconds(t *testing.T) {
 	})
 }
 
+func TestAdmissionsWithNoWaitAreInEveryBucketOnceHoweverOftenTheyAreScraped(t *testing.T) {
+	r := newRig()
+	const pattern = `_total|^wait.*(_count|_sum| 0.0001| 30| \+Inf)`
+	r.Observer().OnAdmit(permitgate.AdmitEvent{})
+	r.want(t, "wait.*_count", series{"wait_duration_seconds_count admitted 0": "1"})
+	r.Observer().OnAdmit(permitgate.AdmitEvent{})
+	r.Observer().OnAdmit(permitgate.AdmitEvent{Wait: time.Second})
+	r.want(t, pattern, series{
+		"acquires_total admitted 0": "3", "wait_duration_seconds_count admitted 0": "3", "wait_duration_seconds_sum admitted 0": "1",
+		"wait_duration_seconds_bucket admitted 0 0.0001": "2", "wait_duration_seconds_bucket admitted 0 30": "3",
+		"wait_duration_seconds_bucket admitted 0 +Inf": "3",
+	})
+}
+
 func TestAKeysLimitAndSheddingAreToldFromOtherRefusals(t *testing.T) {
 	r := newRig()
 	b := must(bulkhead.NewKeyed(1, bulkhead.WithTotal(1), bulkhead.WithQueueCapacity(0), bulkhead.WithObserver(r.Observer())))
