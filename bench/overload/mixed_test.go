@@ -178,7 +178,7 @@ func TestReportFairnessAndRecovery(t *testing.T) {
 }
 
 // The limit acts on evidence, which chance can fake, and some mixtures do lose answers.
-// This names each of them, and fails only if they have become more than docs/overload.md says.
+// This names each of them, and fails only if they have become far more than docs/overload.md says.
 func TestReportRandomMixtures(t *testing.T) {
 	needReport(t)
 	seeds := make([]uint64, *mixtures)
