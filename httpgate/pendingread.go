@@ -14,7 +14,7 @@ import (
 	"github.com/permitgate/permitgate"
 )
 
-// stalledBody is how long a pending read is awaited when it cannot be interrupted.
+// stalledBody is how long a pending read is awaited where interrupting it is impossible or costly.
 const stalledBody = time.Second
 
 var errBodyStalled = fmt.Errorf("%w: the request's body has stalled", permitgate.ErrWaitTimeout)
@@ -73,6 +73,11 @@ func (a *readAhead) interrupt(w http.ResponseWriter) bool {
 // finish is called when the request has been served or refused.
 func (a *readAhead) finish(w http.ResponseWriter) {
 	a.discard(http.ErrBodyReadAfterClose)
+	// An interruption costs an HTTP/1 connection, which the server would keep by
+	// awaiting the rest of the body before it answers.
+	if a.isHTTP1 && a.pending() && !a.original.Close && w.Header().Get("Connection") != "close" {
+		a.awaitBriefly()
+	}
 	if a.interrupt(w) && a.isHTTP1 {
 		// A read that timed out has ended the connection's context for good.
 		w.Header().Set("Connection", "close")

@@ -345,6 +345,47 @@ func TestABodyThatEndsAfterItsAdmissionArrivesWholeAndKeepsItsConnection(t *test
 	}
 }
 
+func TestAHandlerThatReturnsBeforeTheEndOfItsBodyAnswersAsWithNoLimiter(t *testing.T) {
+	closing := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Connection", "close")
+		answerOK(w, r)
+	})
+	const restComesAfter = 500 * time.Millisecond
+	for name, test := range map[string]struct {
+		handler http.Handler
+		header  string
+		closes  bool
+		takes   time.Duration
+	}{
+		"both keep the connection": {handler: okHandler, takes: restComesAfter},
+		"the handler closes it":    {handler: closing, closes: true},
+		"the client closes it":     {handler: okHandler, header: "Connection: close\r\n", closes: true},
+	} {
+		for _, limited := range []bool{false, true} {
+			t.Run(fmt.Sprintf("%s, limited %v", name, limited), func(t *testing.T) {
+				synctest.Test(t, func(t *testing.T) {
+					g, holder := fullGate(t)
+					handler := httpgate.Limit(g)(test.handler)
+					if !limited {
+						handler = test.handler
+					}
+					conn := queuedPost(t, &http.Server{Handler: handler}, test.header+halfSent)
+					holder.Release()
+					start := time.Now()
+					time.AfterFunc(restComesAfter, func() { fmt.Fprint(conn, "!!") })
+					got, closes := readResponse(t, conn)
+					got.want(t, http.StatusOK, "ok")
+					wantElapsed(t, start, test.takes)
+					if closes != test.closes {
+						t.Errorf("the connection closes: %v", closes)
+					}
+					time.Sleep(2 * time.Second) // The server lingers.
+				})
+			})
+		}
+	}
+}
+
 func TestARefusalAfterAWaitKeepsItsConnectionOnlyIfItsBodyIsIn(t *testing.T) {
 	for rest, wantClose := range map[string]bool{knownLength: false, chunked: false, halfSent: true} {
 		synctest.Test(t, func(t *testing.T) {
