@@ -151,11 +151,19 @@ type share struct {
 	value   float64
 	calls   float64
 	learned time.Duration
+	meanGap time.Duration // between its last few calls
 }
 
+// learn weighs a call by the time since the last. But calls that run past their deadlines are
+// noticed in batches, with no time between them. Where most do, the few successes would count
+// for too much, and the usual calls would come to look like trouble.
 func (s *share) learn(n *norm, now time.Duration, well bool) {
 	s.calls++
-	gain := n.gain(now - s.learned)
+	gap := now - s.learned
+	if s.meanGap += (min(gap, n.span()) - s.meanGap) / normCalls; n.mostlyFails() {
+		gap = s.meanGap
+	}
+	gain := n.gain(gap)
 	if s.calls <= firstJudged {
 		gain = 1 / s.calls
 	}

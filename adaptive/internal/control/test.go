@@ -9,7 +9,9 @@ const (
 	cutBy      = 4.0
 	deepestCut = 16.0 // of a crowd that is very slow or past its deadlines ("30 routes, from cold")
 
-	longestRun = 24 // failures in a row that can be chance ("90% always late")
+	// These are for a route that fails most calls whatever the load ("90% always late").
+	longestRun  = 24  // failures in a row that can be chance
+	rareSuccess = 0.1 // the share that a new route may get with no help from a cut
 )
 
 // A test compares the calls under a cut limit with the crowd that was in flight before.
@@ -130,6 +132,9 @@ func (t *test) note(r *Route, k *call, result Kind) {
 	}
 	if result == Succeeded || result == Failed {
 		before := min(t.before.successRate(), 0.8)
+		if t.dead && !r.norm.known() {
+			before = max(before, rareSuccess) // or one lucky call would pass for a cure
+		}
 		t.relief += odds(result == Succeeded, before, clamp(3*before+0.1, 0.4, 0.95))
 	}
 }

@@ -140,6 +140,25 @@ func TestOneSuccessEndsAnOutageAndMakesRoomForTheWaiters(t *testing.T) {
 	c.expectLimit(r, 100, 160)
 }
 
+func TestOneSuccessDoesNotShowThatACutHasCuredANewRoute(t *testing.T) {
+	c := newRig(t)
+	r := c.AddRoute()
+	c.queue(r, 1)
+	for range 20 {
+		c.round(int(r.Group.Limit()), typical, TimedOut, r)
+	}
+	c.expectLimit(r, 1, 1)
+	c.pass(longestPause)
+	for range 3 {
+		c.expect(r, Testing)
+		c.round(1, ms, Succeeded, r)
+		c.pass(longestPause)
+	}
+	c.round(2, ms, Succeeded, r)
+	c.pass(longestPause)
+	c.expect(r, Open)
+}
+
 func TestATestEndsIfItsCutHoldsNobodyUp(t *testing.T) {
 	c := newRig(t)
 	r := c.calm(1, 4)[0]
