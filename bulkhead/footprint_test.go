@@ -18,13 +18,7 @@ import (
 // each key costs while they do, and the bytes that are left afterwards.
 func waitingKeys(t *testing.T, keys int, forTotal bool, opts ...bulkhead.Option) (each, left float64) {
 	var callers sync.WaitGroup
-	warm := make(chan struct{}) // the runtime keeps a goroutine's record for good
-	for range keys {
-		callers.Go(func() { <-warm })
-	}
-	close(warm)
-	callers.Wait()
-
+	heaptest.ReserveGoroutines(keys)
 	b := keyed(t, 1, append(opts, bulkhead.WithMaxWait(time.Hour))...)
 	before := heaptest.Live()
 	permits := []*bulkhead.Permit{hold(t, b, "first", 1)}

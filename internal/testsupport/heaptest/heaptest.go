@@ -12,9 +12,10 @@ import (
 // The runtime's own share would otherwise grow with GOMAXPROCS: every new thread
 // takes some heap for good, and every processor caches what blocked goroutines
 // need. So the threads are started beforehand, and the processors are dropped for
-// the moment.
+// the moment. A test that keeps many goroutines at once calls ReserveGoroutines first.
 func Live() float64 {
 	startSpareThreads()
+	ReserveGoroutines(0)
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	runtime.GC()
 	runtime.GC() // what a sync.Pool holds survives one collection
@@ -23,7 +24,24 @@ func Live() float64 {
 	return float64(stats.HeapAlloc)
 }
 
-var spareThreads int
+var spareGoroutines, spareThreads int
+
+// ReserveGoroutines has the runtime make the records for n goroutines, which it keeps
+// for good. It makes more, since each processor holds back some from the others.
+func ReserveGoroutines(n int) {
+	const heldBack = 64
+	if n += heldBack * (runtime.GOMAXPROCS(0) + 1); n <= spareGoroutines {
+		return
+	}
+	spareGoroutines = n
+	allStarted := make(chan struct{})
+	var done sync.WaitGroup
+	for range n {
+		done.Go(func() { <-allStarted })
+	}
+	close(allStarted)
+	done.Wait()
+}
 
 // startSpareThreads occupies more threads at once than the runtime will need. It
 // keeps them, idle, for later.
