@@ -13,7 +13,8 @@ APIDIFF := $(CURDIR)/.tools/apidiff-$(APIDIFF_VERSION)/apidiff
 EXPLORED = $(filter-out ./proptest/%,$(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build explore' .))))
 
 # The race detector makes these tests several times slower, and has little to find in them: they
-# check the model or the checkers, or compare one call at a time. `make test` runs them without it.
+# check the model or the checkers, or compare one call at a time. `make test` runs them without it,
+# as it does the benchmarks' workloads and simulations. `make soak` runs them all with it.
 UNRACED := ^Test(TheKitRejects|EachLawRejects|The(Model|FaultyLedger)Obeys|AFailureShrinks|ScriptsReach|HistoriesReach
 UNRACED := $(UNRACED)|TheGateEqualsTheModel|WaitsThatRunOutTogetherEnd|TheBulkheadFollowsItsModelWhile|TheTotalIsDivided)
 
@@ -54,7 +55,9 @@ test: ## Run every module's tests
 test-computing:
 	go $(TEST) -race -skip '$(UNRACED)' ./...
 	go $(TEST) -run 'Alloc|Memory|$(UNRACED)' ./...
-	@set -ex; for module in $(filter-out ./,$(COMPUTING)); do go -C $$module $(TEST) -race ./...; done
+	go -C bench $(TEST) -race -skip EverySideRuns ./...
+	go -C bench $(TEST) -run EverySideRuns ./internal/workload
+	go -C bench/overload $(TEST) ./...
 
 test-waiting: $(WAITING:%/=test-in/%)
 
@@ -73,6 +76,8 @@ soak: soak-race soak-gate soak-backpressure soak-bulkhead soak-cluster soak-adap
 
 soak-race:
 	GOMAXPROCS=16 go test -count=1 -timeout=0 -race -run '$(UNRACED)' ./proptest ./bulkhead
+	go -C bench test -count=1 -timeout=0 -race ./...
+	go -C bench/overload test -count=1 -timeout=0 -race ./...
 
 soak-gate:
 	@bash proptest/soak.sh

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -18,6 +19,13 @@ import (
 func TestMain(m *testing.M) {
 	runAsServiceIfAsked()
 	os.Exit(m.Run())
+}
+
+// inBubble runs a test on one processor. In Go 1.26 all of a bubble's timers share one state of
+// the race detector, which aborts if two threads fire timers at once (go.dev/issue/78156).
+func inBubble(t *testing.T, test func(*testing.T)) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	synctest.Test(t, test)
 }
 
 // inMemory runs the services in this process, on a synctest bubble's clock.
@@ -44,7 +52,7 @@ func inMemory() network {
 func TestUrgentRequestsSurviveADipOnlyIfTheServicesWorkTogether(t *testing.T) {
 	p := plan{before: 2, dip: 6, after: 0}
 	dipOf := func(together bool) (dip summary) {
-		synctest.Test(t, func(t *testing.T) {
+		inBubble(t, func(t *testing.T) {
 			seconds, err := inMemory().run(t.Context(), p, together)
 			if err != nil {
 				t.Fatal(err)

@@ -13,7 +13,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"google.golang.org/grpc"
@@ -99,7 +98,7 @@ func overHTTP(t *testing.T, next func() answer) handler {
 func wantOfBothRecipes(t *testing.T, takes time.Duration, s script, wantGood, leastAttempts, mostAttempts int64) {
 	for name, r := range map[string]recipe{"gRPC": overGRPC, "HTTP": overHTTP} {
 		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
+			inBubble(t, func(t *testing.T) {
 				var attempts, good atomic.Int64
 				send := r(t, func() answer {
 					defer time.Sleep(takes)
@@ -181,7 +180,7 @@ func TestTheHTTPRecipeDoesNotRetryACallThatGotNoResponse(t *testing.T) {
 }
 
 func TestTheHTTPRecipeStopsPausingWhenItsCallerLeaves(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
 		client := &http.Client{Transport: withBudgetedRetries(roundTripFunc(func(r *http.Request) (*http.Response, error) {
 			if err := r.Context().Err(); err != nil {
 				return nil, err
@@ -201,7 +200,7 @@ func TestTheHTTPRecipeStopsPausingWhenItsCallerLeaves(t *testing.T) {
 // A lone call uses all its attempts. Of forty at once, the budget stops most.
 func TestAProxyThatRetriesByTheRecipeRefusesFinally(t *testing.T) {
 	for refusal, status := range map[error]int{permitgate.ErrShed: http.StatusServiceUnavailable, permitgate.ErrKeyLimit: http.StatusTooManyRequests} {
-		synctest.Test(t, func(t *testing.T) {
+		inBubble(t, func(t *testing.T) {
 			next := roundTripFunc(func(r *http.Request) (*http.Response, error) {
 				time.Sleep(50 * time.Millisecond)
 				w := httptest.NewRecorder()
