@@ -6,18 +6,24 @@ import (
 	"sync"
 )
 
+// cacheFillers are enough blocked goroutines to empty a processor's cache of 128, and to
+// leave it between the levels at which it spills.
+const cacheFillers = 160
+
 // Live returns the bytes in use, such that two weighings differ only by what the
 // test keeps. It is not for parallel tests.
 //
 // The runtime's own share would otherwise grow with GOMAXPROCS: every new thread
 // takes some heap for good, and every processor caches what blocked goroutines
 // need. So the threads are started beforehand, and the processors are dropped for
-// the moment. A test that keeps many goroutines at once calls ReserveGoroutines first.
+// the moment, but for one whose cache is filled to a known level. A test that keeps many
+// goroutines at once calls ReserveGoroutines first.
 func Live() float64 {
 	startSpareThreads()
-	ReserveGoroutines(0)
+	ReserveGoroutines(cacheFillers)
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	runtime.GC()
+	blockAtOnce(cacheFillers)
 	runtime.GC() // what a sync.Pool holds survives one collection
 	var stats runtime.MemStats
 	runtime.ReadMemStats(&stats)
@@ -34,12 +40,19 @@ func ReserveGoroutines(n int) {
 		return
 	}
 	spareGoroutines = n
-	allStarted := make(chan struct{})
-	var done sync.WaitGroup
+	blockAtOnce(n)
+}
+
+// blockAtOnce returns after n goroutines have all been waiting, and have ended.
+func blockAtOnce(n int) {
+	var started, done sync.WaitGroup
+	started.Add(n)
 	for range n {
-		done.Go(func() { <-allStarted })
+		done.Go(func() {
+			started.Done()
+			started.Wait()
+		})
 	}
-	close(allStarted)
 	done.Wait()
 }
 
