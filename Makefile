@@ -1,7 +1,8 @@
 MODULES := $(sort $(dir $(wildcard go.mod */go.mod */*/go.mod */*/*/go.mod */*/*/*/go.mod)))
 
-# These modules' tests keep the cores busy. The others' mostly wait for servers.
-COMPUTING := $(filter ./ bench/%,$(MODULES))
+# These modules' tests keep the cores busy, and test-computing names each of them. The others'
+# mostly wait for servers.
+COMPUTING := ./ bench/ bench/overload/
 WAITING := $(filter-out $(COMPUTING),$(MODULES))
 
 LINT_VERSION := v2.15.0

@@ -11,24 +11,18 @@ import (
 
 	"github.com/permitgate/permitgate"
 	"github.com/permitgate/permitgate/bulkhead"
+	"github.com/permitgate/permitgate/internal/testsupport/heaptest"
 )
 
 // wantFlatMemory allows for a spare partition and a small map in each shard.
 func wantFlatMemory(t *testing.T, b *bulkhead.Bulkhead, work func()) {
 	t.Helper()
 	const allowed = 192 << 10
-	heap := func() int64 {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.GC() // pools take two
-		runtime.ReadMemStats(&stats)
-		return int64(stats.HeapAlloc)
-	}
-	before := heap()
+	before := heaptest.Live()
 	work()
-	growth := heap() - before
+	growth := heaptest.Live() - before
 	runtime.KeepAlive(b)
-	t.Logf("the heap grew by %d bytes", growth)
+	t.Logf("the heap grew by %.0f bytes", growth)
 	if growth > allowed {
 		t.Errorf("want at most %d", allowed)
 	}

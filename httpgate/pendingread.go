@@ -73,8 +73,8 @@ func (a *readAhead) interrupt(w http.ResponseWriter) bool {
 // finish is called when the request has been served or refused.
 func (a *readAhead) finish(w http.ResponseWriter) {
 	a.discard(http.ErrBodyReadAfterClose)
-	// An interruption costs an HTTP/1 connection, which the server would keep by
-	// awaiting the rest of the body before it answers.
+	// Interrupting the pending read closes an HTTP/1 connection. With no limiter the server would
+	// await the rest of the body and keep the connection, unless either side has asked to close it.
 	if a.isHTTP1 && a.pending() && !a.original.Close && w.Header().Get("Connection") != "close" {
 		a.awaitBriefly()
 	}

@@ -151,16 +151,18 @@ type share struct {
 	value   float64
 	calls   float64
 	learned time.Duration
-	meanGap time.Duration // between its last few calls
+	meanGap time.Duration // the mean time between the last few calls
 }
 
-// learn weighs a call by the time since the last. But calls that run past their deadlines are
-// noticed in batches, with no time between them. Where most do, the few successes would count
-// for too much, and the usual calls would come to look like trouble.
+// learn weighs a call by the time since the previous call. But calls that run past their deadlines
+// are noticed in batches, with no time between them. On a route where most calls fail, the few
+// successes would then count for too much, and the usual failures would come to look like trouble.
+// So on such a route each call is weighed by the mean time between calls instead.
 func (s *share) learn(n *norm, now time.Duration, well bool) {
 	s.calls++
 	gap := now - s.learned
-	if s.meanGap += (min(gap, n.span()) - s.meanGap) / normCalls; n.mostlyFails() {
+	s.meanGap += (min(gap, n.span()) - s.meanGap) / normCalls
+	if n.mostlyFails() {
 		gap = s.meanGap
 	}
 	gain := n.gain(gap)

@@ -11,7 +11,7 @@ const (
 
 	// These are for a route that fails most calls whatever the load ("90% always late").
 	longestRun  = 24  // failures in a row that can be chance
-	rareSuccess = 0.1 // the share that a new route may get with no help from a cut
+	rareSuccess = 0.1 // the share of a new route's calls that may succeed with no help from a cut
 )
 
 // A test compares the calls under a cut limit with the crowd that was in flight before.

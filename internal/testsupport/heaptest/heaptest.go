@@ -6,8 +6,9 @@ import (
 	"sync"
 )
 
-// cacheFillers are enough blocked goroutines to empty a processor's cache of 128, and to
-// leave it between the levels at which it spills.
+// A blocked goroutine needs a wait record. Each processor caches up to 128 of those, and a full
+// cache drops 64. Blocking cacheFillers goroutines at once empties the cache, and their
+// return fills it to the same level every time.
 const cacheFillers = 160
 
 // Live returns the bytes in use, such that two weighings differ only by what the
@@ -32,8 +33,8 @@ func Live() float64 {
 
 var spareGoroutines, spareThreads int
 
-// ReserveGoroutines has the runtime make the records for n goroutines, which it keeps
-// for good. It makes more, since each processor holds back some from the others.
+// ReserveGoroutines has the runtime allocate the records of n goroutines now, since the runtime
+// never frees them. It adds spares, as each processor holds back some free records from the others.
 func ReserveGoroutines(n int) {
 	const heldBack = 64
 	if n += heldBack * (runtime.GOMAXPROCS(0) + 1); n <= spareGoroutines {
